@@ -1,0 +1,178 @@
+// Package engine is Larder's one read path: look an entry up, begin or join its
+// load, then commit or abandon that load. [Engine.Read] runs these steps for
+// values; the HTTP cache runs the same steps itself so that it can stream.
+package engine
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// ErrClosed ends the loads of a closed engine.
+var ErrClosed = errors.New("larder: the cache is closed")
+
+// EverythingTag is carried by every entry.
+const EverythingTag = "larder:all"
+
+var everything = ledger.Hash(EverythingTag)
+
+// Options configure an engine. None has a default.
+type Options struct {
+	Memory         int64
+	LoadTimeout    time.Duration
+	RefreshWorkers int
+	Logger         *slog.Logger
+}
+
+// Instant is a time on the engine's monotonic clock.
+type Instant = time.Duration
+
+// Engine holds one cache's entries, loads and marks.
+type Engine struct {
+	Log *slog.Logger
+	// Markers remembers the keys whose loads cannot be shared.
+	Markers *Markers
+
+	started     time.Time
+	loadTimeout time.Duration
+	ledger      *ledger.Ledger
+	memory      *memory
+	flights     flights
+	watched     *watchList
+	refreshes   workers
+	sequence    atomic.Uint64
+
+	invalidations, expirations atomic.Int64
+
+	spacesMu sync.Mutex
+	spaces   map[any]*Space
+
+	closed  atomic.Bool
+	closing chan struct{}
+	sweeper sync.WaitGroup
+}
+
+// New starts an engine, which must be closed.
+func New(o Options) *Engine {
+	e := &Engine{
+		Log:         o.Logger,
+		Markers:     newMarkers(o.Memory / 512),
+		started:     time.Now(),
+		loadTimeout: o.LoadTimeout,
+		ledger:      ledger.New(o.Memory / 16),
+		watched:     newWatchList(o.Memory / 512),
+		refreshes:   workers{limit: o.RefreshWorkers},
+		spaces:      map[any]*Space{},
+		closing:     make(chan struct{}),
+	}
+	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes(), e.ledger)
+	e.sweeper.Go(e.sweepUntilClosed)
+	return e
+}
+
+// Close ends every shared load with ErrClosed and empties the memory. It does
+// not wait for loaders, which see their context cancelled.
+func (e *Engine) Close() {
+	if e.closed.Swap(true) {
+		return
+	}
+	close(e.closing)
+	for _, load := range e.flights.all() {
+		load.interrupt(ErrClosed)
+	}
+	e.sweeper.Wait()
+	e.memory.entries.InvalidateAll()
+}
+
+// Closed reports whether Close has been called.
+func (e *Engine) Closed() bool { return e.closed.Load() }
+
+// Now reads the engine's clock.
+func (e *Engine) Now() Instant { return time.Since(e.started) }
+
+// Position returns the ledger's position: what a read that begins now has seen.
+func (e *Engine) Position() ledger.Position { return e.ledger.Position() }
+
+// Lookup returns the entry for a key unless there is none or it has been
+// invalidated. The entry may be of any age.
+func (e *Engine) Lookup(key Key) *Entry {
+	entry := e.memory.get(key)
+	if entry == nil || ledger.Position(entry.checked.Load()) == e.ledger.Position() || e.validate(entry) {
+		return entry
+	}
+	e.Drop(entry)
+	return nil
+}
+
+// validate applies the marks since the entry was last checked, and reports
+// whether it may still be served.
+func (e *Engine) validate(entry *Entry) bool {
+	// Read before the check: a mark that lands during the check stays above it
+	// and is looked at by the next reader.
+	position := e.ledger.Position()
+	switch verdict := e.ledger.Check(entry.marks, ledger.Position(entry.checked.Load())); verdict.Kind {
+	case ledger.Hard:
+		return false
+	case ledger.Soft:
+		// Before checked moves: a reader that sees the new position skips the ledger.
+		entry.expire(verdict.At)
+	case ledger.None:
+	}
+	// Racing readers may put an older position back. That only repeats a check.
+	entry.checked.Store(uint64(position))
+	return true
+}
+
+// Drop removes an entry, unless a newer one has taken its place.
+func (e *Engine) Drop(entry *Entry) { e.memory.remove(entry) }
+
+// Mark invalidates (Hard) or expires (Soft) every entry that has one of the tags.
+func (e *Engine) Mark(kind ledger.Kind, tags ...string) error {
+	if e.Closed() {
+		return ErrClosed
+	}
+	if len(tags) == 0 {
+		return nil
+	}
+	e.ledger.Mark(kind, e.Now(), hashTags(nil, tags)...)
+	if kind == ledger.Hard {
+		e.invalidations.Add(1)
+	} else {
+		e.expirations.Add(1)
+	}
+	e.memory.fit()
+	return nil
+}
+
+// InvalidateIfUsed is a hard Mark for a tag that loads declare with
+// [Load.Watch]. It makes no mark if no such load is running or has ever stored.
+func (e *Engine) InvalidateIfUsed(tag string) error {
+	if !e.watched.used(ledger.Hash(tag)) {
+		return nil
+	}
+	return e.Mark(ledger.Hard, tag)
+}
+
+func hashTags(hashes []ledger.Tag, tags []string) []ledger.Tag {
+	for _, tag := range tags {
+		hashes = append(hashes, ledger.Hash(tag))
+	}
+	return hashes
+}
+
+// Handle lets the module's other packages reach the engine of a larder.Cache,
+// which embeds it, without an exported method.
+type Handle struct{ e *Engine }
+
+// NewHandle wraps an engine.
+func NewHandle(e *Engine) Handle { return Handle{e} }
+
+func (h Handle) engine() *Engine { return h.e }
+
+// Of returns the engine of anything that embeds a Handle.
+func Of(owner interface{ engine() *Engine }) *Engine { return owner.engine() }

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// Status says what an answer is.
+type Status uint8
+
+// The statuses. The zero Status belongs to a read that got no answer.
+const (
+	Hit Status = iota + 1
+	Miss
+	Stale
+	Fallback
+	Bypass
+	statusCount
+)
+
+// Why an entry is stale when no load has failed.
+var (
+	ErrAged    = errors.New("older than its max age")
+	ErrExpired = errors.New("expired by a soft invalidation")
+)
+
+// Lifetime says how long an entry is fresh. The other windows all start when it stops being so.
+type Lifetime struct {
+	MaxAge               time.Duration
+	StaleWhileRevalidate time.Duration
+	StaleIfError         time.Duration
+	// Keep holds a stale entry for a conditional load, without serving it.
+	Keep time.Duration
+}
+
+// Content is what a load produces.
+type Content struct {
+	Value any
+	Size  int64
+	// Age is how old the value already was when it arrived.
+	Age time.Duration
+	Lifetime
+}
+
+// Entry is a stored value and its metadata. Only its atomics ever change.
+type Entry struct {
+	// A hit reads these fields, so they share a cache line.
+	checked atomic.Uint64 // the ledger position up to which its tags are known to be clean
+	staleAt atomic.Int64
+	key     Key
+	born    Instant
+	Value   any
+
+	marks []ledger.Tag
+	// Tags are all of the entry's tags but EverythingTag.
+	Tags []string
+	Lifetime
+
+	// sequence orders loads by their beginning, and identifies the entry across copies.
+	sequence uint64
+	size     int64
+	held     atomic.Int64 // see memory.hold
+	refresh  atomic.Pointer[refreshState]
+}
+
+// Key returns the key that the entry was stored under.
+func (e *Entry) Key() Key { return e.key }
+
+// Age returns the time since the origin produced or confirmed the value.
+func (e *Entry) Age(now Instant) time.Duration { return max(0, now-e.born) }
+
+// TTL returns the time for which the entry stays fresh, negative once it is stale.
+func (e *Entry) TTL(now Instant) time.Duration { return Instant(e.staleAt.Load()) - now }
+
+// Fresh reports whether the entry can be served as a hit.
+func (e *Entry) Fresh(now Instant) bool { return e.TTL(now) > 0 }
+
+// ServableWhileRevalidating reports whether it can be served while a load runs.
+func (e *Entry) ServableWhileRevalidating(now Instant) bool {
+	return -e.TTL(now) < e.StaleWhileRevalidate
+}
+
+// ServableOnError reports whether it can stand in for a failed load.
+func (e *Entry) ServableOnError(now Instant) bool {
+	return -e.TTL(now) < max(e.StaleIfError, e.StaleWhileRevalidate)
+}
+
+func (e *Entry) spent(now Instant) bool {
+	return !e.ServableOnError(now) && -e.TTL(now) >= e.Keep
+}
+
+// StaleCause says why a stale entry is being served without a load.
+func (e *Entry) StaleCause() error {
+	if err := e.refreshError(); err != nil {
+		return err
+	}
+	if Instant(e.staleAt.Load()) < later(e.born, e.MaxAge) {
+		return ErrExpired
+	}
+	return ErrAged
+}
+
+// expire makes the entry stale from the given time, unless it already was.
+func (e *Entry) expire(at Instant) {
+	for {
+		current := e.staleAt.Load()
+		if current <= int64(at) || e.staleAt.CompareAndSwap(current, int64(at)) {
+			return
+		}
+	}
+}
+
+// later adds without overflow, so that the longest Duration means "for ever".
+func later(t Instant, d time.Duration) Instant {
+	return t + min(d, math.MaxInt64/2)
+}
+
+// entryBytes covers an Entry, otter's node and table slot, and its frequency sketch.
+const entryBytes = 336
+
+func (e *Entry) weigh(valueBytes int64) {
+	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*cap(e.marks)+16*cap(e.Tags))
+	for _, tag := range e.Tags {
+		e.size += int64(len(tag) + 8)
+	}
+}
+
+// resized returns a copy of the entry whose value has the given size.
+func (e *Entry) resized(valueBytes int64) *Entry {
+	c := &Entry{
+		key: e.key, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags,
+		Lifetime: e.Lifetime, sequence: e.sequence,
+	}
+	// In this order: validate lowers staleAt before it raises checked.
+	c.checked.Store(e.checked.Load())
+	c.staleAt.Store(e.staleAt.Load())
+	c.weigh(valueBytes)
+	return c
+}

@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// A Load is one attempt to get a key's value from the origin. It ends once: by
+// Commit, Fail or Abandon, or at its deadline. Later calls of those do nothing.
+type Load struct {
+	// Previous is the entry that the leader found, if any.
+	Previous *Entry
+	// Arg is the leader's own, for the code that runs the load.
+	Arg any
+
+	engine   *Engine
+	stamp    ledger.Position
+	sequence uint64
+	began    Instant
+	tags     []string
+	trace    Trace
+	done     chan struct{}
+
+	mu          sync.Mutex
+	key         Key
+	joinable    bool
+	ended       bool
+	timer       *time.Timer
+	onInterrupt func(error)
+	watched     ledger.Tag
+	preview     any
+	previewed   chan struct{} // made by the first caller to wait for a preview
+
+	// The result, which is read only after done is closed.
+	entry *Entry
+	err   error
+}
+
+func (e *Engine) newLoad(key Key, previous *Entry, tags []string) *Load {
+	return &Load{
+		Previous: previous,
+		engine:   e,
+		// Taken before the origin is asked: a mark that the origin's answer may
+		// predate is always above the stamp.
+		stamp:    e.ledger.Position(),
+		sequence: e.sequence.Add(1),
+		began:    e.Now(),
+		tags:     tags,
+		done:     make(chan struct{}),
+		key:      key,
+	}
+}
+
+func (l *Load) start() {
+	l.mu.Lock()
+	l.timer = time.AfterFunc(l.engine.loadTimeout, l.timedOut)
+	l.mu.Unlock()
+	// Close may have walked the flights just before this one was added.
+	if l.engine.Closed() {
+		l.interrupt(ErrClosed)
+	}
+}
+
+func (l *Load) timedOut() { l.interrupt(l.engine.errTimeout()) }
+
+func (e *Engine) errTimeout() error {
+	return fmt.Errorf("larder: the load took longer than %v: %w", e.loadTimeout, context.DeadlineExceeded)
+}
+
+// interrupt ends a load from outside, whether or not its loader ever returns.
+func (l *Load) interrupt(err error) {
+	l.mu.Lock()
+	running, notify := !l.ended, l.onInterrupt
+	if running {
+		l.end(nil, err)
+	}
+	l.mu.Unlock()
+	if running && notify != nil {
+		notify(err)
+	}
+}
+
+// OnInterrupt sets a function to call if the deadline or Close ends the load.
+func (l *Load) OnInterrupt(notify func(error)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onInterrupt = notify
+}
+
+// Watch declares a tag for [Engine.InvalidateIfUsed]. Call it once, before the origin is asked.
+func (l *Load) Watch(tag string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.watched = ledger.Hash(tag)
+		l.engine.watched.enter(l.watched)
+	}
+}
+
+// Began returns the time at which the load began.
+func (l *Load) Began() Instant { return l.began }
+
+// Trace returns what the load has learned about its value so far.
+func (l *Load) Trace() *Trace { return &l.trace }
+
+// Rekey moves a load whose true key has turned out to be another, and stores a
+// signpost under the key that readers will try first.
+func (l *Load) Rekey(key, first Key, signpost Content) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended {
+		return
+	}
+	old := l.key
+	l.key = key
+	// Joinable under the new key before the signpost sends anyone there, and
+	// under the old one until the signpost is in place.
+	if l.joinable {
+		l.engine.flights.add(key, l)
+	}
+	if signpost.Value != nil {
+		l.engine.memory.put(l.newEntry(first, signpost, nil))
+	}
+	if l.joinable && old != key {
+		l.engine.flights.remove(old, l)
+	}
+}
+
+// Commit ends the load with a value, and stores it unless it has been
+// invalidated meanwhile. It returns the entry in any case, for the leader.
+func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	entry = l.newEntry(l.key, content, l.allTags())
+	if l.ended {
+		return entry, false
+	}
+	// A mark that lands between this check and the put is above entry.checked,
+	// so the first reader finds it.
+	stored = l.engine.validate(entry) && !entry.spent(l.engine.Now()) && l.engine.memory.put(entry)
+	if !stored && l.Previous != nil {
+		// The origin has answered, so the old value must not stand in for it again.
+		l.engine.Drop(l.Previous)
+	}
+	l.end(entry, nil)
+	return entry, stored
+}
+
+// Fail ends the load with an error that its waiters share.
+func (l *Load) Fail(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.end(nil, err)
+	}
+}
+
+// Abandon ends the load with nothing for its waiters.
+func (l *Load) Abandon() { l.Fail(nil) }
+
+// Withdraw keeps further callers from joining, so that the next one begins a new load.
+func (l *Load) Withdraw() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.withdraw()
+}
+
+func (l *Load) withdraw() {
+	if l.joinable {
+		l.joinable = false
+		l.engine.flights.remove(l.key, l)
+	}
+}
+
+func (l *Load) end(entry *Entry, err error) {
+	l.ended, l.entry, l.err = true, entry, err
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	if l.watched != 0 {
+		l.engine.watched.leave(l.watched, entry != nil)
+	}
+	space := l.key.Space
+	space.loads.Add(1)
+	space.loadTime.Add(int64(l.engine.Now() - l.began))
+	if err != nil {
+		space.failures.Add(1)
+	}
+	// Before the waiters wake: one that must load again may not find this load.
+	l.withdraw()
+	close(l.done)
+}
+
+func (l *Load) allTags() []string { return slices.Concat(l.tags, l.trace.Tags()) }
+
+func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
+	entry := &Entry{
+		key:      key,
+		born:     l.engine.Now() - content.Age,
+		Value:    content.Value,
+		marks:    markable(tags),
+		Tags:     tags,
+		Lifetime: content.Lifetime,
+		sequence: l.sequence,
+	}
+	entry.checked.Store(uint64(l.stamp))
+	entry.staleAt.Store(int64(later(entry.born, content.MaxAge)))
+	entry.weigh(content.Size)
+	return entry
+}
+
+func markable(tags []string) []ledger.Tag {
+	return hashTags(append(make([]ledger.Tag, 0, len(tags)+1), everything), tags)
+}

@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// memory keeps entries, marks, tables and bodies in flight within one budget.
+// Entries get whatever the others leave.
+type memory struct {
+	// entries is keyed by hash, so that a lookup needs no allocated key; get
+	// compares the whole key. Otter's expiry is off: it would cost each hit a
+	// second clock read, and the sweeper removes spent entries instead.
+	entries *otter.Cache[uint64, *Entry]
+	ledger  *ledger.Ledger
+
+	budget   int64
+	tables   int64
+	inFlight atomic.Int64
+
+	// Resizing otter takes its lock and restarts its tuning, so room is taken
+	// from it in steps. One step is always left free for what is in between.
+	step     int64
+	resizeMu sync.Mutex
+	taken    atomic.Int64 // in steps
+}
+
+func newMemory(budget, tables int64, marks *ledger.Ledger) *memory {
+	m := &memory{ledger: marks, budget: budget, tables: tables, step: budget / 64}
+	m.entries = otter.Must(&otter.Options[uint64, *Entry]{
+		MaximumWeight:    m.capacity(0),
+		Weigher:          func(_ uint64, e *Entry) uint32 { return uint32(e.size) },
+		OnAtomicDeletion: func(event otter.DeletionEvent[uint64, *Entry]) { m.departed(event.Value) },
+	})
+	return m
+}
+
+func (m *memory) capacity(stepsTaken int64) uint64 {
+	return uint64(max(m.step, m.budget-m.tables-(stepsTaken+1)*m.step))
+}
+
+func (m *memory) get(key Key) *Entry {
+	if entry, ok := m.entries.GetIfPresent(key.hash()); ok && entry.key == key {
+		return entry
+	}
+	return nil
+}
+
+// peek is get without counting as a use of the entry.
+func (m *memory) peek(key Key) *Entry {
+	if found, ok := m.entries.GetEntryQuietly(key.hash()); ok && found.Value.key == key {
+		return found.Value
+	}
+	return nil
+}
+
+// put stores an entry, unless it is too large or a load that began later has stored one.
+func (m *memory) put(entry *Entry) (stored bool) {
+	if entry.size > min(m.budget/2, math.MaxUint32) {
+		return false
+	}
+	m.entries.Compute(entry.key.hash(), func(old *Entry, found bool) (*Entry, otter.ComputeOp) {
+		if found && old.sequence > entry.sequence {
+			return nil, otter.CancelOp
+		}
+		stored = true
+		return m.arrived(entry), otter.WriteOp
+	})
+	m.evictFor(entry.size)
+	return stored
+}
+
+func (m *memory) remove(entry *Entry) {
+	m.entries.ComputeIfPresent(entry.key.hash(), func(old *Entry) (*Entry, otter.ComputeOp) {
+		if old.sequence != entry.sequence {
+			return nil, otter.CancelOp
+		}
+		return nil, otter.InvalidateOp
+	})
+}
+
+// evictFor evicts at once after a large write. Otter otherwise lets hundreds of
+// writes queue up, which for large bodies is a multiple of the budget.
+func (m *memory) evictFor(size int64) {
+	if size > m.step/64 {
+		m.entries.CleanUp()
+		m.fit()
+	}
+}
+
+// fit gives otter what the marks and the bodies in flight leave.
+func (m *memory) fit() {
+	needed := func() int64 { return (m.inFlight.Load() + m.ledger.Bytes()) / m.step }
+	if n, taken := needed(), m.taken.Load(); n == taken || (n == taken-1 && n > 0) {
+		return
+	}
+	m.resizeMu.Lock()
+	defer m.resizeMu.Unlock()
+	n := needed()
+	m.taken.Store(n)
+	m.entries.SetMaximum(m.capacity(n))
+}
+
+// Entry.held counts the pins in twos; its lowest bit says that otter holds the entry.
+const (
+	resident = 1
+	onePin   = 2
+)
+
+func (m *memory) arrived(entry *Entry) *Entry {
+	entry.key.Space.entries.Add(1)
+	entry.key.Space.bytes.Add(entry.size)
+	m.hold(entry, resident)
+	return entry
+}
+
+func (m *memory) departed(entry *Entry) {
+	entry.key.Space.entries.Add(-1)
+	entry.key.Space.bytes.Add(-entry.size)
+	m.hold(entry, -resident)
+}
+
+// hold counts an entry as in flight while it is pinned and otter does not hold
+// it. Otter calls this under its own locks, so it leaves fit to later callers.
+func (m *memory) hold(entry *Entry, change int64) {
+	outside := func(held int64) bool { return held >= onePin && held&resident == 0 }
+	after := entry.held.Add(change)
+	switch was, is := outside(after-change), outside(after); {
+	case is && !was:
+		m.inFlight.Add(entry.size)
+	case was && !is:
+		m.inFlight.Add(-entry.size)
+	}
+}
+
+// Pin keeps an entry's bytes in the budget until Unpin, even if it is evicted:
+// a slow client keeps a body alive long after the cache has let go of it.
+func (e *Engine) Pin(entry *Entry) { e.memory.hold(entry, onePin) }
+
+// Unpin undoes one Pin.
+func (e *Engine) Unpin(entry *Entry) {
+	e.memory.hold(entry, -onePin)
+	e.memory.fit()
+}
+
+// Reserve takes n bytes of the budget for a body in flight. It refuses once
+// such bodies would hold more than half of it.
+func (e *Engine) Reserve(n int64) bool {
+	m := e.memory
+	if m.inFlight.Add(n) > m.budget/2 {
+		m.inFlight.Add(-n)
+		return false
+	}
+	m.fit()
+	return true
+}
+
+// Release gives reserved bytes back.
+func (e *Engine) Release(n int64) {
+	e.memory.inFlight.Add(-n)
+	e.memory.fit()
+}
+
+// Reweigh updates the size of the value now stored under a key.
+func (e *Engine) Reweigh(key Key, sizeOf func(value any) int64) {
+	m := e.memory
+	entry, ok := m.entries.ComputeIfPresent(key.hash(), func(old *Entry) (*Entry, otter.ComputeOp) {
+		if old.key != key {
+			return nil, otter.CancelOp
+		}
+		grown := old.resized(sizeOf(old.Value))
+		if grown.size > math.MaxUint32 {
+			return nil, otter.InvalidateOp
+		}
+		return m.arrived(grown), otter.WriteOp
+	})
+	if ok {
+		m.evictFor(entry.size)
+	}
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// refreshBackoff keeps every stale hit on a failing origin from becoming a call to it.
+	refreshBackoff = time.Second
+	// maxQueuedRefreshes bounds the backlog. A refresh that finds no room is
+	// asked for again by the entry's next reader.
+	maxQueuedRefreshes = 1024
+)
+
+// refreshState is the progress of an entry's background refresh.
+type refreshState struct {
+	running bool
+	retryAt Instant
+	err     error // of the last attempt
+}
+
+func (e *Entry) refreshError() error {
+	if state := e.refresh.Load(); state != nil {
+		return state.err
+	}
+	return nil
+}
+
+// ClaimRefresh reports whether the caller should refresh the entry: no refresh
+// is queued or running, and none has just failed. It must then call [Engine.Refresh].
+func (e *Entry) ClaimRefresh(now Instant) bool {
+	state := e.refresh.Load()
+	if state != nil && (state.running || now < state.retryAt) {
+		return false
+	}
+	return e.refresh.CompareAndSwap(state, &refreshState{running: true, err: e.refreshError()})
+}
+
+// Refresh queues a background load for a claimed entry. run must end the load.
+func (e *Engine) Refresh(stale *Entry, tags []string, run func(*Load)) {
+	queued := e.refreshes.submit(func() {
+		// The load begins only now, so that no reader waits on a queued one.
+		load, role := e.Begin(stale.key, stale, tags)
+		if role != Leader || load.Ended() {
+			stale.refresh.Store(&refreshState{err: stale.refreshError()})
+			return
+		}
+		// On its own goroutine, so that a loader that ignores its deadline does not keep the worker.
+		go run(load)
+		<-load.done
+		stale.refresh.Store(&refreshState{retryAt: e.Now() + refreshBackoff, err: load.err})
+	})
+	if !queued {
+		stale.refresh.Store(&refreshState{err: stale.refreshError()})
+	}
+}
+
+// workers runs jobs in order on at most limit goroutines, which exist only while there is work.
+type workers struct {
+	limit int
+
+	mu      sync.Mutex
+	running int
+	queue   []func()
+}
+
+func (w *workers) submit(job func()) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.running < w.limit:
+		w.running++
+		go w.work(job)
+	case len(w.queue) < maxQueuedRefreshes:
+		w.queue = append(w.queue, job)
+	default:
+		return false
+	}
+	return true
+}
+
+func (w *workers) work(job func()) {
+	for ; job != nil; job = w.next() {
+		job()
+	}
+}
+
+func (w *workers) next() func() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) == 0 {
+		w.running--
+		return nil
+	}
+	job := w.queue[0]
+	w.queue[0], w.queue = nil, w.queue[1:]
+	return job
+}

@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// A Space is a family of keys: one query's, or one HTTP middleware's. Keeping
+// the family out of the key's text spares a hit from building a string.
+type Space struct {
+	// Name groups spaces in the statistics.
+	Name string
+
+	seed maphash.Seed
+
+	hits     stripedCounter
+	answers  [statusCount]atomic.Int64
+	loads    atomic.Int64
+	failures atomic.Int64
+	loadTime atomic.Int64
+	entries  atomic.Int64
+	bytes    atomic.Int64
+}
+
+// Space returns the space with a comparable identity, creating it on first use.
+func (e *Engine) Space(name string, identity any) *Space {
+	e.spacesMu.Lock()
+	defer e.spacesMu.Unlock()
+	space := e.spaces[identity]
+	if space == nil {
+		space = &Space{Name: name, seed: maphash.MakeSeed()}
+		e.spaces[identity] = space
+	}
+	return space
+}
+
+// Key names an entry.
+type Key struct {
+	Space *Space
+	ID    string
+}
+
+func (k Key) hash() uint64 { return maphash.String(k.Space.seed, k.ID) }
+
+// Count records one answer.
+func (s *Space) Count(status Status) {
+	if status == Hit {
+		s.hits.increment()
+		return
+	}
+	s.answers[status].Add(1)
+}
+
+// Counts are the statistics of the spaces with one name.
+type Counts struct {
+	Answers         [statusCount]int64 // by Status
+	Loads, Failures int64
+	LoadTime        time.Duration
+	Entries, Bytes  int64
+}
+
+// Stats is a snapshot of an engine.
+type Stats struct {
+	Spaces                     map[string]Counts
+	Budget, Overhead, InFlight int64
+	Invalidations, Expirations int64
+}
+
+// Stats returns a snapshot. Its counters are read one after another.
+func (e *Engine) Stats() Stats {
+	stats := Stats{
+		Spaces:        map[string]Counts{},
+		Budget:        e.memory.budget,
+		Overhead:      e.memory.tables + e.ledger.Bytes(),
+		InFlight:      e.memory.inFlight.Load(),
+		Invalidations: e.invalidations.Load(),
+		Expirations:   e.expirations.Load(),
+	}
+	e.spacesMu.Lock()
+	defer e.spacesMu.Unlock()
+	for _, s := range e.spaces {
+		counts := stats.Spaces[s.Name]
+		for status := range s.answers {
+			counts.Answers[status] += s.answers[status].Load()
+		}
+		counts.Answers[Hit] += s.hits.sum()
+		counts.Loads += s.loads.Load()
+		counts.Failures += s.failures.Load()
+		counts.LoadTime += time.Duration(s.loadTime.Load())
+		counts.Entries += s.entries.Load()
+		counts.Bytes += s.bytes.Load()
+		stats.Spaces[s.Name] = counts
+	}
+	return stats
+}
+
+// A stripedCounter keeps cores from fighting over one cache line on every hit.
+type stripedCounter struct {
+	_       [64]byte
+	stripes [1 << stripeBits]struct {
+		n atomic.Int64
+		_ [56]byte
+	}
+}
+
+const stripeBits = 6
+
+func (c *stripedCounter) increment() {
+	// A stack address tells goroutines apart for the price of a multiplication.
+	var local byte
+	stack := uint64(uintptr(unsafe.Pointer(&local))) >> 11
+	c.stripes[stack*0x9e3779b97f4a7c15>>(64-stripeBits)].n.Add(1)
+}
+
+func (c *stripedCounter) sum() (n int64) {
+	for i := range c.stripes {
+		n += c.stripes[i].n.Load()
+	}
+	return n
+}

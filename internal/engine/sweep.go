@@ -1,0 +1,41 @@
+package engine
+
+import "time"
+
+const (
+	minSweepInterval = 10 * time.Second
+	// sweepRest times the length of a sweep passes before the next, which holds
+	// routine sweeping under one per cent of a core however large the cache is.
+	sweepRest = 100
+)
+
+func (e *Engine) sweepUntilClosed() {
+	timer := time.NewTimer(minSweepInterval)
+	defer timer.Stop()
+	for {
+		select {
+		case <-e.closing:
+			return
+		case <-timer.C:
+		case <-e.ledger.Turnover():
+		}
+		began := e.Now()
+		e.sweep(began)
+		timer.Reset(max(minSweepInterval, sweepRest*(e.Now()-began)))
+	}
+}
+
+// sweep frees the entries that can no longer be served. It also brings the rest
+// up to the ledger's position, so that trimming old marks does not cost them
+// their validity. No read depends on it for a right answer.
+func (e *Engine) sweep(now Instant) {
+	for entry := range e.memory.entries.Values() {
+		if e.Closed() {
+			return
+		}
+		if !e.validate(entry) || entry.spent(now) {
+			e.Drop(entry)
+		}
+	}
+	e.memory.fit()
+}

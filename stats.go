@@ -1,0 +1,76 @@
+package larder
+
+import (
+	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// Stats is a snapshot of a cache. Counters run from its creation.
+type Stats struct {
+	// Counts is the sum over Queries.
+	Counts
+	// Queries holds the counts of each query by name. HTTP responses are under "http".
+	Queries map[string]Counts `json:"queries"`
+
+	// Invalidations and Expirations count hard and soft invalidations, however many tags each had.
+	Invalidations int64 `json:"invalidations"`
+	Expirations   int64 `json:"expirations"`
+
+	// MemoryBudget bounds the sum of Bytes, OverheadBytes (marks and fixed tables)
+	// and InFlightBytes (HTTP bodies being fetched or sent).
+	MemoryBudget  int64 `json:"memory_budget"`
+	OverheadBytes int64 `json:"overhead_bytes"`
+	InFlightBytes int64 `json:"in_flight_bytes"`
+}
+
+// Counts are the statistics of one query, or of all.
+type Counts struct {
+	// Reads, by the status of their answers.
+	Hits     int64 `json:"hits"`
+	Misses   int64 `json:"misses"`
+	Stale    int64 `json:"stale"`
+	Bypasses int64 `json:"bypasses"`
+
+	// Loads counts finished loads, LoadErrors those that failed, and LoadTime is their total duration.
+	Loads      int64         `json:"loads"`
+	LoadErrors int64         `json:"load_errors"`
+	LoadTime   time.Duration `json:"load_time_ns"`
+
+	// Entries and Bytes are what memory holds now. An invalidated entry counts
+	// until it is next read or swept, usually within 10 seconds.
+	Entries int64 `json:"entries"`
+	Bytes   int64 `json:"bytes"`
+}
+
+func (c *Counts) add(from engine.Counts) {
+	c.Hits += from.Answers[engine.Hit]
+	c.Misses += from.Answers[engine.Miss]
+	c.Stale += from.Answers[engine.Stale]
+	c.Bypasses += from.Answers[engine.Bypass]
+	c.Loads += from.Loads
+	c.LoadErrors += from.Failures
+	c.LoadTime += from.LoadTime
+	c.Entries += from.Entries
+	c.Bytes += from.Bytes
+}
+
+// Stats returns a snapshot of the cache.
+func (c *Cache) Stats() Stats {
+	from := engine.Of(c).Stats()
+	stats := Stats{
+		Queries:       make(map[string]Counts, len(from.Spaces)),
+		Invalidations: from.Invalidations,
+		Expirations:   from.Expirations,
+		MemoryBudget:  from.Budget,
+		OverheadBytes: from.Overhead,
+		InFlightBytes: from.InFlight,
+	}
+	for name, space := range from.Spaces {
+		var counts Counts
+		counts.add(space)
+		stats.Queries[name] = counts
+		stats.add(space)
+	}
+	return stats
+}
