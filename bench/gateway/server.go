@@ -1,0 +1,57 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"os"
+)
+
+const (
+	larderName  = "larder"
+	varnishName = "varnish"
+	nginxName   = "nginx"
+	socketName  = "socket"
+)
+
+// A server is something to measure. prepare writes its configuration and
+// returns its command line.
+type server struct {
+	name    string
+	prepare func(site) (argv []string, err error)
+}
+
+var allServers = []server{
+	{larderName, prepareLarder},
+	{varnishName, prepareVarnish},
+	{nginxName, prepareNginx},
+	{socketName, prepareSocket},
+}
+
+// A site is where a server is to run, and for what traffic.
+type site struct {
+	rig      *rig
+	scenario scenario
+	addr     string
+	dir      string
+}
+
+func newSite(r *rig, sc scenario) (site, error) {
+	addr, err := freeAddress()
+	if err != nil {
+		return site{}, err
+	}
+	dir, err := os.MkdirTemp(r.dir, "site-")
+	if err != nil {
+		return site{}, err
+	}
+	return site{r, sc, addr, dir}, os.Chmod(dir, 0o755)
+}
+
+func (s server) startPinned(ctx context.Context, at site) (*process, error) {
+	argv, err := s.prepare(at)
+	if err != nil {
+		return nil, err
+	}
+	return startProcess(ctx, s.name, at.addr, at.dir, pinned(at.rig.serverCore, argv...))
+}

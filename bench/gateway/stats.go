@@ -1,0 +1,21 @@
+//go:build linux
+
+package main
+
+import (
+	"slices"
+	"time"
+)
+
+// median needs at least one value.
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// percentile is the least value that p percent of the values do not exceed.
+// It needs at least one.
+func percentile(values []time.Duration, p int) time.Duration {
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[(len(sorted)*p+99)/100-1]
+}

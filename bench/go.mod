@@ -1,0 +1,3 @@
+module github.com/larder-cache/larder/bench
+
+go 1.26
