@@ -92,6 +92,9 @@ func (e *Engine) Close() {
 // Closed reports whether Close has been called.
 func (e *Engine) Closed() bool { return e.closed.Load() }
 
+// Budget returns the memory budget in bytes.
+func (e *Engine) Budget() int64 { return e.memory.budget }
+
 // Now reads the engine's clock.
 func (e *Engine) Now() Instant { return time.Since(e.started) }
 

@@ -13,7 +13,7 @@ import (
 // A Load is one attempt to get a key's value from the origin. It ends once: by
 // Commit, Fail or Abandon, or at its deadline. Later calls of those do nothing.
 type Load struct {
-	// Previous is the entry that the leader found, if any.
+	// Previous is the entry that the leader found, if it was still valid when the load began.
 	Previous *Entry
 	// Arg is the leader's own, for the code that runs the load.
 	Arg any
@@ -42,9 +42,8 @@ type Load struct {
 }
 
 func (e *Engine) newLoad(key Key, previous *Entry, tags []string) *Load {
-	return &Load{
-		Previous: previous,
-		engine:   e,
+	load := &Load{
+		engine: e,
 		// Taken before the origin is asked: a mark that the origin's answer may
 		// predate is always above the stamp.
 		stamp:    e.ledger.Position(),
@@ -54,11 +53,22 @@ func (e *Engine) newLoad(key Key, previous *Entry, tags []string) *Load {
 		done:     make(chan struct{}),
 		key:      key,
 	}
+	// Checked after the stamp is taken: "not modified" would otherwise give a new
+	// stamp to a value that was invalidated since the leader found it.
+	if previous != nil && e.validate(previous) {
+		load.Previous = previous
+	}
+	return load
 }
+
+// LoadsBegun counts the loads that have begun.
+func (e *Engine) LoadsBegun() uint64 { return e.sequence.Load() }
 
 func (l *Load) start() {
 	l.mu.Lock()
-	l.timer = time.AfterFunc(l.engine.loadTimeout, l.timedOut)
+	if !l.ended {
+		l.timer = time.AfterFunc(l.engine.loadTimeout, l.timedOut)
+	}
 	l.mu.Unlock()
 	// Close may have walked the flights just before this one was added.
 	if l.engine.Closed() {
@@ -85,19 +95,25 @@ func (l *Load) interrupt(err error) {
 	}
 }
 
-// OnInterrupt sets a function to call if the deadline or Close ends the load.
+// OnInterrupt sets the function to call if the deadline or Close ends the load,
+// and calls it at once if one already has.
 func (l *Load) OnInterrupt(notify func(error)) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.onInterrupt = notify
+	err := l.err
+	l.mu.Unlock()
+	if err != nil {
+		notify(err)
+	}
 }
 
-// Watch declares a tag for [Engine.InvalidateIfUsed]. Call it once, before the origin is asked.
-func (l *Load) Watch(tag string) {
+// Watch declares the load's first tag for [Engine.InvalidateIfUsed]. Call it
+// before the origin is asked.
+func (l *Load) Watch() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.ended {
-		l.watched = ledger.Hash(tag)
+	if !l.ended && l.watched == 0 {
+		l.watched = ledger.Hash(l.tags[0])
 		l.engine.watched.enter(l.watched)
 	}
 }
@@ -196,7 +212,15 @@ func (l *Load) end(entry *Entry, err error) {
 	close(l.done)
 }
 
-func (l *Load) allTags() []string { return slices.Concat(l.tags, l.trace.Tags()) }
+func (l *Load) allTags() []string {
+	tags := slices.Clip(l.tags)
+	for _, tag := range l.trace.Tags() {
+		if !slices.Contains(l.tags, tag) {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
 
 func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 	entry := &Entry{

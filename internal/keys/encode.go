@@ -167,12 +167,12 @@ func (c compiler) compileList(t reflect.Type) (encoder, error) {
 		}
 		dst = append(dst, '[')
 		for i := 0; i < v.Len() && err == nil; i++ {
-			// After each element, so that one empty element differs from none.
+			start := len(dst)
 			dst, err = encode(dst, v.Index(i), depth+1)
-			dst = append(dst, ',')
-		}
-		if n := len(dst); v.Len() > 1 || (v.Len() == 1 && dst[n-2] != '[') {
-			dst = dst[:n-1]
+			// An empty last element keeps its comma, or it could not be told from none.
+			if i < v.Len()-1 || len(dst) == start {
+				dst = append(dst, ',')
+			}
 		}
 		return append(dst, ']'), err
 	}, err

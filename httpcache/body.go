@@ -1,0 +1,97 @@
+package httpcache
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/keys"
+)
+
+// minCompressed is the smallest body for which compression saves more than its headers cost.
+const minCompressed = 256
+
+// A body is a response's content as the origin sent it, and in each other coding
+// that a client has asked for. Revalidation hands it on to the next object.
+type body struct {
+	original []byte
+	// derived holds nil for a coding not yet tried, and a nil slice for one that is of no use.
+	derived [codingCount]atomic.Pointer[[]byte]
+	// deriving makes each coding once, however many clients ask at the same time.
+	deriving [codingCount]sync.Mutex
+
+	hashed   sync.Once
+	madeETag string
+}
+
+// etag returns a strong ETag for the original bytes.
+func (b *body) etag() string {
+	b.hashed.Do(func() {
+		var buffer [32]byte
+		b.madeETag = string(append(keys.AppendHash(append(buffer[:0], '"'), borrow(b.original)), '"'))
+	})
+	return b.madeETag
+}
+
+func (b *body) size() int64 {
+	n := cap(b.original)
+	for i := range b.derived {
+		if form := b.derived[i].Load(); form != nil {
+			n += cap(*form)
+		}
+	}
+	return int64(n)
+}
+
+// form returns an object's body in a coding, or nil if it cannot usefully be had.
+func (m *Middleware) form(entry *engine.Entry, o *object, c coding) []byte {
+	b := o.body
+	if c == o.coding {
+		return b.original
+	}
+	if form := b.derived[c].Load(); form != nil {
+		return *form
+	}
+	b.deriving[c].Lock()
+	defer b.deriving[c].Unlock()
+	if form := b.derived[c].Load(); form != nil {
+		return *form
+	}
+	var form []byte
+	if c == identity {
+		form = m.coder.decode(b.original, o.coding)
+	} else if plain := m.form(entry, o, identity); len(plain) >= minCompressed {
+		form = m.coder.encode(plain, c)
+	}
+	b.derived[c].Store(&form)
+	if entry != nil {
+		m.engine.Reweigh(entry.Key(), sizeOf)
+	}
+	return form
+}
+
+// negotiate picks the coding to answer in. Among those that the client likes
+// best, the origin's own comes first because it costs nothing.
+func (m *Middleware) negotiate(q *request, entry *engine.Entry, o *object) (coding, []byte) {
+	if !o.negotiates() {
+		return o.coding, o.body.original
+	}
+	// Ranges are of the plain bytes, which are the same for every client.
+	if !q.ranged {
+		if o.coding != identity && q.prefers.has(o.coding) {
+			return o.coding, o.body.original
+		}
+		for c := codingCount - 1; c > identity; c-- {
+			if q.prefers.has(c) {
+				if form := m.form(entry, o, c); form != nil {
+					return c, form
+				}
+				break
+			}
+		}
+	}
+	if form := m.form(entry, o, identity); form != nil {
+		return identity, form
+	}
+	return o.coding, o.body.original
+}

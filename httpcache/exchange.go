@@ -1,0 +1,219 @@
+package httpcache
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// An exchange is one client's request on its way to an answer.
+type exchange struct {
+	*Middleware
+	request
+	next http.Handler
+	w    http.ResponseWriter // nil in a background fetch
+
+	// seen is the ledger's position when the request began.
+	seen ledger.Position
+	// forward is why the request could not be answered from memory.
+	forward forwardReason
+}
+
+// maxWaits bounds the loads that a request waits for in vain, for another user,
+// variant or ledger position, before it makes one of its own.
+const maxWaits = 4
+
+func (x *exchange) serve() {
+	if x.bypass != "" {
+		x.pass(x.bypass)
+		return
+	}
+	x.seen = x.engine.Position()
+	var buffer keyBuffer
+	for waits := 0; ; {
+		found := x.find(&x.request, buffer[:0])
+		if x.serveStored(found) {
+			return
+		}
+		x.forward = found.forwardReason()
+		switch {
+		case x.onlyIfCached:
+			x.refuse(http.StatusGatewayTimeout, outcome{status: engine.Miss, detail: detailOnlyIfCached})
+			return
+		case x.noStore:
+			x.pass(detailRequestNoStore)
+			return
+		case x.engine.Closed():
+			x.pass(detailClosed)
+			return
+		}
+
+		key := engine.Key{Space: x.space, ID: string(found.id)}
+		if unshareable := x.engine.Markers.Has(key, x.class(), found.now); unshareable || found.neverShared() || waits >= maxWaits {
+			x.fetchAlone(key, found, unshareable)
+			return
+		}
+		switch load, role := x.engine.Begin(key, found.entry, x.tags()); role {
+		case engine.Leader:
+			x.fetchShared(key, load)
+			return
+		case engine.Waiter:
+			switch x.wait(load) {
+			case answered:
+				return
+			case loadAlone:
+				waits = maxWaits
+			case lookAgain:
+				waits++
+			}
+		case engine.Late:
+			waits++
+		}
+	}
+}
+
+// serveStored answers from memory if the response is fresh, or may be served while it is refreshed.
+func (x *exchange) serveStored(found finding) bool {
+	switch {
+	case found.object == nil:
+		return false
+	case found.entry.Fresh(found.now):
+		x.send(found.entry, found.object, outcome{status: engine.Hit}, found.now)
+	case found.entry.ServableWhileRevalidating(found.now):
+		why := staleDetail(found.entry.StaleCause())
+		if !x.noStore && found.entry.ClaimRefresh(found.now) {
+			background := x.detach()
+			x.engine.Refresh(found.entry, x.tags(), func(load *engine.Load) {
+				background.fetchShared(found.entry.Key(), load)
+			})
+		}
+		x.send(found.entry, found.object, outcome{status: engine.Stale, detail: why}, found.now)
+	default:
+		return false
+	}
+	return true
+}
+
+// detach returns a copy of the exchange, without its client, that asks for the
+// whole response and may outlive the request.
+func (x *exchange) detach() *exchange {
+	r := x.Clone(context.WithoutCancel(x.Context()))
+	r.Body = http.NoBody
+	delete(r.Header, "Range")
+	delete(r.Header, "If-Range")
+	return &exchange{Middleware: x.Middleware, next: x.next, request: inspect(r)}
+}
+
+// standIn returns the stored response that may replace a failure of the origin.
+// It looks again, because the one found before the load may have been invalidated since.
+func (x *exchange) standIn(failure *originError) (finding, bool) {
+	found := x.find(&x.request, nil)
+	return found, found.object != nil && found.entry.ServableOnError(found.now) &&
+		(failure.unreachable() || (found.object.staleIfError && failure.allowsStale()))
+}
+
+func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bool) {
+	o := outcome{status: engine.Stale, forward: forwardStale, originStatus: failure.status, collapsed: collapsed, detail: failure.detail()}
+	if found.entry.Fresh(found.now) {
+		o = outcome{status: engine.Hit} // another load has succeeded meanwhile
+	}
+	x.send(found.entry, found.object, o, x.engine.Now())
+}
+
+// send answers the client from a whole response.
+func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
+	reply := x.reply(&x.request, entry, object, o, now)
+	if unpin := x.pin(entry, reply.body); unpin != nil {
+		defer unpin()
+	}
+	x.writeHead(&reply)
+	if len(reply.body) > 0 {
+		_, _ = x.w.Write(reply.body) // a client that has left needs no answer
+	}
+}
+
+func (x *exchange) writeHead(reply *reply) {
+	x.space.Count(reply.outcome.status)
+	reply.writeHead(x.w)
+}
+
+// refuse answers with an error of Larder's own.
+func (x *exchange) refuse(status int, o outcome) {
+	x.space.Count(o.status)
+	o.stamp(x.w.Header())
+	x.w.Header().Set("Cache-Control", "no-store")
+	http.Error(x.w, http.StatusText(status), status)
+}
+
+// A finding is what memory holds for a request.
+type finding struct {
+	id     []byte // the key's text, which for a URL that varies names the variant
+	varies bool
+	entry  *engine.Entry
+	object *object // the entry's response, unless this request may not have it
+	now    engine.Instant
+}
+
+// find builds the request's key in buffer and looks it up.
+func (m *Middleware) find(q *request, buffer []byte) finding {
+	found := finding{id: q.appendKey(buffer)}
+	found.entry = m.lookup(found.id)
+	if found.entry != nil {
+		if names, ok := found.entry.Value.(varyNames); ok {
+			found.id, found.varies = q.appendVariant(found.id, names), true
+			found.entry = m.lookup(found.id)
+		}
+	}
+	if found.entry != nil {
+		if object := found.entry.Value.(*object); m.serves(q, found.entry, object) {
+			found.object = object
+		}
+	}
+	found.now = m.engine.Now()
+	return found
+}
+
+func (m *Middleware) lookup(id []byte) *engine.Entry {
+	return m.engine.Lookup(engine.Key{Space: m.space, ID: borrow(id)})
+}
+
+// serves reports whether a response stored under the request's key may and can be given to it.
+func (m *Middleware) serves(q *request, entry *engine.Entry, object *object) bool {
+	if q.credentials&^object.allows != 0 {
+		return false
+	}
+	if !object.recodable || q.accepts.has(object.coding) {
+		return true
+	}
+	return m.form(entry, object, identity) != nil
+}
+
+// isVariantFor reports whether an object was stored under the key that q would find it by.
+func isVariantFor(q *request, key engine.Key, object *object) bool {
+	var buffer keyBuffer
+	return bytes.Equal(q.appendVariant(q.appendKey(buffer[:0]), object.vary), []byte(key.ID))
+}
+
+func (f finding) forwardReason() forwardReason {
+	switch {
+	case f.object != nil:
+		return forwardStale
+	case f.entry != nil:
+		return forwardRequest
+	case f.varies:
+		return forwardVaryMiss
+	default:
+		return forwardURIMiss
+	}
+}
+
+// neverShared reports whether what is stored shows that another request's load would not serve this one.
+func (f finding) neverShared() bool {
+	return f.entry != nil && (f.object == nil || !shareable(f.entry.Lifetime))
+}
+
+// shareable is false for a response that must be validated for every use.
+func shareable(l engine.Lifetime) bool { return l.MaxAge > 0 || l.StaleWhileRevalidate > 0 }

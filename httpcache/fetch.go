@@ -1,0 +1,253 @@
+package httpcache
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"runtime/debug"
+	"sync"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// A fetch is one call of the handler for a load, and the ResponseWriter that the
+// handler gets. The handler runs on its own request's goroutine, as it would
+// without the cache; a slow client cannot hold it up, because a storable
+// response is written to a fill and sent from there.
+type fetch struct {
+	exchange
+	key  engine.Key
+	load *engine.Load
+	// previous is the stored response whose validators were sent.
+	previous *object
+	// verbatim is set if the origin got the client's own method and conditions.
+	verbatim bool
+	// alone is set if nobody can wait for the load.
+	alone bool
+	// handedOn is set once a background fetch has taken the load over.
+	handedOn bool
+
+	header http.Header
+	stage  stage
+	// afterwards ends a response that is not filled, once the handler has returned.
+	afterwards func()
+	passing    passWriter
+	dropped    int
+	streaming  streaming
+
+	cancel context.CancelFunc
+	// mu guards what the load's deadline, on its own goroutine, needs to see.
+	mu     sync.Mutex
+	fill   *fill
+	untie  func() bool
+	closed bool
+}
+
+// A stage says what happens to the bytes that the handler writes.
+type stage uint8
+
+const (
+	awaitingHead stage = iota
+	filling            // they are kept, and sent from the fill
+	passingOn          // they go straight to the client
+	dropping           // the client needs none of them
+	refetching         // they are dropped, and the handler is called again
+)
+
+func (x *exchange) fetchShared(key engine.Key, load *engine.Load) {
+	f := &fetch{exchange: *x, key: key, load: load}
+	f.run(context.WithoutCancel(x.Context()))
+}
+
+// fetchAlone fetches for this request only. A URL that is known to be
+// unshareable gets the request as it came, so that the origin can answer 304.
+func (x *exchange) fetchAlone(key engine.Key, found finding, unshareable bool) {
+	if found.object == nil {
+		found.entry = nil
+	}
+	f := &fetch{exchange: *x, key: key, alone: true, verbatim: unshareable && found.entry == nil}
+	f.load = x.engine.BeginAlone(key, found.entry, x.tags())
+	f.run(x.Context())
+}
+
+func (f *fetch) run(ctx context.Context) {
+	ctx, f.cancel = context.WithCancel(engine.WithTrace(ctx, f.load.Trace()))
+	defer f.close()
+	f.load.Watch()
+	f.load.OnInterrupt(f.interrupted)
+	if f.load.Previous != nil {
+		f.previous = f.load.Previous.Value.(*object)
+	}
+	for f.ask(ctx) {
+		// The origin's 304 was about another response than the stored one.
+		f.previous = nil
+	}
+}
+
+func (f *fetch) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closed = true
+	if f.untie != nil {
+		f.untie()
+	}
+	f.cancel()
+}
+
+// ask calls the handler once and sees its response to the end. It reports
+// whether the origin must be asked again, without conditions.
+func (f *fetch) ask(ctx context.Context) (again bool) {
+	f.header, f.stage, f.afterwards = make(http.Header), awaitingHead, func() {}
+	returned := false
+	defer func() {
+		if !returned {
+			f.broke(recover())
+		}
+	}()
+	f.next.ServeHTTP(f, f.originRequest(ctx, f.verbatim, f.previous))
+	returned = true
+
+	if f.stage == awaitingHead && ctx.Err() != nil {
+		f.gaveUp()
+		return false
+	}
+	if f.stage == awaitingHead {
+		f.WriteHeader(http.StatusOK)
+	}
+	switch {
+	case f.stage == filling && (ctx.Err() != nil || !f.fill.complete()):
+		// A handler that stops for its context returns as if it had finished.
+		f.broke(http.ErrAbortHandler)
+	case f.stage == filling:
+		f.commit()
+	default:
+		f.afterwards()
+	}
+	return f.stage == refetching
+}
+
+// originRequest asks for the whole response, unless the stored one is still good.
+// Range is kept, since the whole may be far too large to store.
+func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *object) *http.Request {
+	r := withOriginETags(x.WithContext(ctx))
+	if r.Header = maps.Clone(r.Header); r.Header == nil {
+		r.Header = make(http.Header)
+	}
+	delete(r.Header, "Upgrade")
+	if r.Header[acceptEncoding] != nil {
+		r.Header[acceptEncoding] = []string{x.accepts.header()}
+	}
+	if verbatim {
+		return r
+	}
+	r.Method = http.MethodGet
+	delete(r.Header, "If-None-Match")
+	delete(r.Header, "If-Modified-Since")
+	if x.Method == http.MethodHead {
+		delete(r.Header, "Range")
+	}
+	if previous != nil {
+		etag, lastModified := previous.validators()
+		if etag != "" {
+			r.Header["If-None-Match"] = []string{etag}
+		}
+		if lastModified != "" {
+			r.Header["If-Modified-Since"] = []string{lastModified}
+		}
+	}
+	return r
+}
+
+// interrupted runs when the load's deadline passes. The waiters have been told;
+// the handler goes on if its own client has nothing better, as in a long poll.
+func (f *fetch) interrupted(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return
+	}
+	if f.fill != nil {
+		f.fill.stopStoring()
+		return
+	}
+	if f.w == nil {
+		f.cancel()
+	} else if _, ok := f.standIn(asOriginError(err)); ok {
+		f.cancel()
+	} else {
+		f.tie()
+	}
+}
+
+// tie makes the handler end with its client, once nobody else depends on it. f.mu is held.
+func (f *fetch) tie() {
+	if !f.alone && f.untie == nil {
+		f.untie = context.AfterFunc(f.Context(), f.cancel)
+	}
+}
+
+// gaveUp answers for a handler that was cancelled and wrote nothing.
+func (f *fetch) gaveUp() {
+	f.load.Abandon()
+	if f.w == nil {
+		return
+	}
+	if found, ok := f.standIn(&originError{}); ok {
+		f.sendStandIn(found, &originError{}, false)
+		return
+	}
+	f.refuse(http.StatusGatewayTimeout, outcome{status: engine.Miss, forward: f.forward, detail: detailUnreachable})
+}
+
+// broke ends a fetch whose handler panicked or left its body unfinished. Nothing
+// is stored. Unless a stale response can stand in, the client sees the break.
+func (f *fetch) broke(panicked any) {
+	aborted := isAbort(panicked)
+	failure := &originError{anonymous: f.credentials == 0}
+	if !aborted {
+		failure.status = http.StatusInternalServerError
+	}
+	if aborted && f.stage == dropping {
+		f.afterwards() // the part that broke was not needed
+		return
+	}
+	if !f.handedOn {
+		f.load.Fail(failure)
+	}
+
+	answered := false
+	switch f.stage {
+	case awaitingHead, filling:
+		begun := f.stage == filling && !f.streaming.timer.Stop()
+		if found, ok := f.standIn(failure); ok && !begun && f.w != nil {
+			f.discardFill()
+			f.sendStandIn(found, failure, false)
+			answered = true
+		} else if f.stage == filling {
+			f.fill.finish(broken, nil)
+			answered = f.endStream(begun)
+		}
+	default:
+	}
+
+	switch {
+	case panicked == nil: // runtime.Goexit, which goes on by itself
+	case !answered && f.w != nil:
+		panic(panicked)
+	default:
+		f.logPanic(panicked)
+	}
+}
+
+func isAbort(panicked any) bool {
+	err, _ := panicked.(error)
+	return errors.Is(err, http.ErrAbortHandler)
+}
+
+// logPanic reports a panic that does not reach net/http.
+func (x *exchange) logPanic(panicked any) {
+	if !isAbort(panicked) {
+		x.engine.Log.Error("larder: handler panicked", "path", x.URL.Path, "panic", panicked, "stack", string(debug.Stack()))
+	}
+}

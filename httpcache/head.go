@@ -1,0 +1,200 @@
+package httpcache
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// receiveHead decides what becomes of a response, as soon as its head is known.
+func (f *fetch) receiveHead(status int, h http.Header) {
+	if len(h["Date"]) == 0 {
+		h["Date"] = []string{time.Now().UTC().Format(http.TimeFormat)}
+	}
+	switch {
+	case status == http.StatusNotModified && f.previous != nil:
+		f.revalidated(h)
+		return
+	case status == http.StatusPartialContent:
+		f.receivePartial(h)
+		return
+	case isOriginError(status) && f.receiveFailure(status):
+		return
+	}
+
+	t := f.judgeResponse(status, h)
+	why := t.refusal
+	switch {
+	case why == "" && f.verbatim && f.Method == http.MethodHead:
+		why = detailHead
+		f.engine.Markers.Clear(f.key, f.class())
+		f.load.Abandon()
+	case why == "":
+		if why = f.beginFill(status, h, t); why == "" {
+			return
+		}
+		f.decline(why)
+	case isOriginError(status):
+		f.load.Fail(&originError{status, f.credentials == 0})
+	case status == http.StatusNotModified || status == http.StatusRequestedRangeNotSatisfiable:
+		f.load.Abandon() // about this request, not about the URL
+	default:
+		f.decline(why)
+	}
+	f.passOn(status, h, why)
+}
+
+func (f *fetch) judgeResponse(status int, h http.Header) terms {
+	return f.judge(&f.request, status, h, f.engine.Now()-f.load.Began())
+}
+
+// decline ends the load because its response cannot be shared. Its waiters and
+// their successors then go to the origin side by side, not one after another.
+func (f *fetch) decline(why detail) {
+	// Set before the waiters wake.
+	f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
+	if stale := f.load.Previous; stale != nil && why != detailTooSlow {
+		f.engine.Drop(stale) // the origin has moved on from it
+	}
+	f.load.Abandon()
+}
+
+// receiveFailure reports whether a stored response stands in for an error status.
+func (f *fetch) receiveFailure(status int) bool {
+	failure := &originError{status, f.credentials == 0}
+	if f.load.Ended() {
+		failure.status = 0 // the handler is only reporting that its deadline has passed
+	}
+	found, ok := f.standIn(failure)
+	// A refresh never replaces a response that is still being served with an error.
+	if !ok && (f.w != nil || found.object == nil) {
+		return false
+	}
+	f.load.Fail(failure)
+	f.stage = dropping
+	if f.w != nil {
+		f.afterwards = func() { f.sendStandIn(found, failure, false) }
+	}
+	return true
+}
+
+// revalidated applies a 304 to the stored response (RFC 9111, 4.3.4).
+func (f *fetch) revalidated(update http.Header) {
+	stored, _ := f.previous.validators()
+	if etag := first(update["Etag"]); etag != "" && stored != "" && !sameETag(etag, stored) {
+		f.stage = refetching
+		return
+	}
+	h := f.previous.updatedBy(update)
+	t := f.judgeResponse(f.previous.status, h)
+	object := newObject(f.previous.status, h, t).with(f.previous.body)
+	result := outcome{status: engine.Miss, forward: forwardStale, originStatus: http.StatusNotModified}
+	if t.refusal != "" {
+		// The body is still right, but these fields are for this client alone.
+		f.decline(t.refusal)
+		result.status, result.detail = engine.Bypass, t.refusal
+	} else {
+		// The body keeps its tags, whether or not the 304 repeats them.
+		f.load.Trace().Tag(f.load.Previous.Tags...)
+		f.claimKey(object, h, t)
+	}
+	f.stage = dropping
+	f.afterwards = func() {
+		var entry *engine.Entry
+		if t.refusal == "" {
+			entry, result.stored = f.store(object, t, t.age)
+		}
+		if f.w != nil {
+			f.send(entry, object, result, f.engine.Now())
+		}
+	}
+}
+
+// receivePartial passes a 206 on. If the whole could be stored, the load goes on
+// in the background to fetch it, and its waiters get their ranges from that.
+func (f *fetch) receivePartial(h http.Header) {
+	_, total, _ := strings.Cut(first(h["Content-Range"]), "/")
+	size, known := parseDigits(total, maxOffset)
+	why := f.judgeResponse(http.StatusOK, h).refusal
+	switch {
+	case why != "":
+		f.decline(why)
+	case !known || !f.ranged:
+		why = detailPartial
+		f.decline(why)
+	case size > f.maxObjectSize:
+		why = detailTooLarge
+		f.decline(why)
+	case f.alone:
+		why = detailPartial
+		f.load.Abandon()
+	default:
+		why, f.handedOn = detailPartial, true
+		go f.detach().fetchShared(f.key, f.load)
+	}
+	f.passOn(http.StatusPartialContent, h, why)
+}
+
+// passOn gives a response that is not stored to the fetch's own client, if it has one.
+func (f *fetch) passOn(status int, h http.Header, why detail) {
+	if f.w == nil {
+		f.stage = dropping
+		return
+	}
+	f.beginPassing(why, h)
+	// The origin was not shown the client's conditions or its HEAD, so they are applied here.
+	if !f.verbatim {
+		modified, _ := parseDate(first(h["Last-Modified"]))
+		if f.notModified(status, first(h["Etag"]), modified) {
+			f.passing.outcome.originStatus = status
+			status, f.stage = http.StatusNotModified, dropping
+		} else if f.Method == http.MethodHead {
+			f.stage = dropping
+		}
+	}
+	f.passing.WriteHeader(status)
+}
+
+func (f *fetch) beginPassing(why detail, h http.Header) {
+	f.mu.Lock()
+	f.tie()
+	f.mu.Unlock()
+	f.stage = passingOn
+	f.passing = passWriter{
+		ResponseWriter: f.w,
+		Middleware:     f.Middleware,
+		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
+	}
+	f.copyHeader(h)
+	f.afterwards = f.passTrailers
+}
+
+// signpostLifetime is the least time for which a URL is remembered to vary.
+const signpostLifetime = 24 * time.Hour
+
+// claimKey records a storable response's tags, and moves the load to the key that
+// its Vary gives it.
+func (f *fetch) claimKey(o *object, h http.Header, t terms) {
+	f.load.Trace().Tag(headerTags(h)...)
+	var buffer keyBuffer
+	id := f.appendKey(buffer[:0])
+	if len(o.vary) == 0 && string(id) == f.key.ID {
+		return
+	}
+	urlKey := engine.Key{Space: f.space, ID: string(id)}
+	f.key.ID = string(f.appendVariant(id, o.vary))
+	var signpost engine.Content
+	if len(o.vary) > 0 {
+		l := t.lifetime
+		keep := max(signpostLifetime, l.MaxAge+max(l.StaleWhileRevalidate, l.StaleIfError, l.Keep))
+		signpost = engine.Content{Value: o.vary, Size: o.vary.size(), Lifetime: engine.Lifetime{Keep: keep}}
+	}
+	f.load.Rekey(f.key, urlKey, signpost)
+}
+
+func (f *fetch) store(o *object, t terms, age time.Duration) (*engine.Entry, bool) {
+	f.engine.Markers.Clear(f.key, f.class())
+	return f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Age: age, Lifetime: t.lifetime})
+}

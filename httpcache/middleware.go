@@ -1,0 +1,106 @@
+// Package httpcache is a shared HTTP cache (RFC 9111) as net/http middleware.
+//
+// The wrapped handler's response headers decide what is stored and for how long.
+// Responses live in a [larder.Cache] beside its values, and are invalidated by
+// the same tags: those in their Cache-Tag, Surrogate-Key and xkey headers, those
+// given to [larder.Tag], and [URLTag].
+package httpcache
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/hit"
+)
+
+// Config configures a Middleware. The zero Config works.
+type Config struct {
+	// MaxObjectSize is the largest body that is stored; larger ones pass through.
+	// It can be at most a quarter of the cache's memory. The default is that or
+	// 16 MiB, whichever is less.
+	MaxObjectSize int64
+
+	// StaleIfUnreachable is how long a stale response stands in for a 502, a 504,
+	// a broken body or a load that times out, unless it forbids that or has its
+	// own stale-if-error. The default is 10 minutes; a negative value means never.
+	StaleIfUnreachable time.Duration
+}
+
+type handle = hit.Handle
+
+// Middleware caches the responses of the handlers that it wraps. Those handlers
+// share its entries; two Middlewares share only their Cache's memory and tags.
+type Middleware struct {
+	handle
+	engine *engine.Engine
+	space  *engine.Space
+	coder  *coder
+
+	maxObjectSize      int64
+	staleIfUnreachable time.Duration
+}
+
+// New returns middleware that keeps its responses in cache.
+func New(cache *larder.Cache, config Config) (*Middleware, error) {
+	e := engine.Of(cache)
+	largest := e.Budget() / 4
+	if config.MaxObjectSize < 0 || config.MaxObjectSize > largest {
+		return nil, fmt.Errorf("httpcache: the object limit is %d bytes; it must be between 0 and a quarter of the memory budget (%d)",
+			config.MaxObjectSize, largest)
+	}
+	m := &Middleware{
+		engine:             e,
+		maxObjectSize:      cmp.Or(config.MaxObjectSize, min(16<<20, largest)),
+		staleIfUnreachable: max(0, cmp.Or(config.StaleIfUnreachable, 10*time.Minute)),
+	}
+	m.space = e.Space("http", m)
+	m.coder = newCoder(m.maxObjectSize)
+	m.handle = hit.NewHandle(m.answerHit)
+	return m, nil
+}
+
+// Handler returns next behind the cache.
+//
+// While other requests may be waiting for its response, next runs with the
+// request's context values but not its cancellation. A stale-while-revalidate
+// refresh runs after the request that caused it has ended, so wrap a whole router
+// rather than its routes if the router recycles its context values.
+func (m *Middleware) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		x := exchange{Middleware: m, next: next, w: w, request: inspect(r)}
+		x.serve()
+	})
+}
+
+// answerHit is the first step of exchange.serve, rendered as bytes.
+func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool) {
+	q := inspect(r)
+	if q.bypass != "" {
+		return hit.Response{}, false
+	}
+	var buffer keyBuffer
+	found := m.find(&q, buffer[:0])
+	if found.object == nil || !found.entry.Fresh(found.now) {
+		return hit.Response{}, false
+	}
+	reply := m.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
+	m.space.Count(engine.Hit)
+	return hit.Response{Head: reply.appendHead(dst), Body: reply.body, Done: m.pin(found.entry, reply.body)}, true
+}
+
+// pinnedSize is the smallest body that a socket's buffers may not take at once.
+const pinnedSize = 64 << 10
+
+// pin keeps a large body in the budget while it is sent. It returns the function
+// that ends this, or nil.
+func (m *Middleware) pin(entry *engine.Entry, body []byte) (unpin func()) {
+	if entry == nil || len(body) < pinnedSize {
+		return nil
+	}
+	m.engine.Pin(entry)
+	return func() { m.engine.Unpin(entry) }
+}

@@ -1,0 +1,181 @@
+package httpcache
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// An outcome is how a request ended, and why. X-Cache, Cache-Status and the
+// statistics are all rendered from it.
+type outcome struct {
+	status       engine.Status
+	forward      forwardReason // empty if the origin was not asked
+	originStatus int           // set when the client gets another status than the origin gave
+	collapsed    bool
+	stored       bool
+	detail       detail
+
+	// timed is set when the answer comes from a storable response, which has these.
+	timed    bool
+	age, ttl time.Duration
+}
+
+// A forwardReason is a value of Cache-Status's fwd parameter (RFC 9211, 2.2).
+type forwardReason string
+
+const (
+	forwardBypass   forwardReason = "bypass"
+	forwardMethod   forwardReason = "method"
+	forwardURIMiss  forwardReason = "uri-miss"
+	forwardVaryMiss forwardReason = "vary-miss"
+	forwardRequest  forwardReason = "request"
+	forwardStale    forwardReason = "stale"
+)
+
+// A detail is a value of Cache-Status's detail parameter. docs/http.md explains each.
+type detail string
+
+const (
+	// Why a request skipped the cache.
+	detailMethod         detail = "method"
+	detailRequestBody    detail = "request-body"
+	detailUpgrade        detail = "upgrade"
+	detailPrecondition   detail = "precondition"
+	detailHopByHop       detail = "connection-header"
+	detailRequestNoStore detail = "request-no-store"
+	detailOnlyIfCached   detail = "only-if-cached"
+	detailClosed         detail = "closed"
+
+	// Why a response was not stored.
+	detailNoStore     detail = "no-store"
+	detailPrivate     detail = "private"
+	detailSetCookie   detail = "set-cookie"
+	detailVaryStar    detail = "vary-star"
+	detailCredentials detail = "credentials"
+	detailStatus      detail = "status"
+	detailStream      detail = "stream"
+	detailNoFreshness detail = "no-freshness"
+	detailTooLarge    detail = "too-large"
+	detailNoMemory    detail = "memory-full"
+	detailTooSlow     detail = "too-slow"
+	detailPartial     detail = "partial"
+	detailHead        detail = "head"
+
+	// Why an answer is stale.
+	detailAged        detail = "aged"
+	detailExpired     detail = "expired"
+	detailUnreachable detail = "origin-unreachable"
+	detailOriginError detail = "origin-error"
+)
+
+func staleDetail(cause error) detail {
+	switch {
+	case errors.Is(cause, engine.ErrAged):
+		return detailAged
+	case errors.Is(cause, engine.ErrExpired):
+		return detailExpired
+	default:
+		return asOriginError(cause).detail()
+	}
+}
+
+func (o *outcome) label() string {
+	switch o.status {
+	case engine.Hit:
+		return "HIT"
+	case engine.Miss:
+		return "MISS"
+	case engine.Stale:
+		return "STALE"
+	default:
+		return "BYPASS"
+	}
+}
+
+// appendCacheStatus appends Larder's member of Cache-Status.
+func (o *outcome) appendCacheStatus(dst []byte) []byte {
+	dst = append(dst, "larder"...)
+	if o.forward != "" {
+		dst = append(append(dst, "; fwd="...), o.forward...)
+	} else if o.timed {
+		dst = append(dst, "; hit"...)
+	}
+	if o.originStatus != 0 {
+		dst = strconv.AppendInt(append(dst, "; fwd-status="...), int64(o.originStatus), 10)
+	}
+	if o.timed {
+		// Rounded up, as Age is rounded down, so that the two add up to the lifetime.
+		ttl := (o.ttl + time.Second - 1) / time.Second
+		if o.ttl <= 0 {
+			ttl = o.ttl / time.Second
+		}
+		dst = strconv.AppendInt(append(dst, "; ttl="...), int64(ttl), 10)
+	}
+	if o.stored {
+		dst = append(dst, "; stored"...)
+	}
+	if o.collapsed {
+		dst = append(dst, "; collapsed"...)
+	}
+	if o.detail != "" && o.forward != forwardMethod {
+		dst = append(append(dst, "; detail="...), o.detail...)
+	}
+	return dst
+}
+
+// stamp marks a response that does not come from a stored one.
+func (o *outcome) stamp(h http.Header) {
+	var buffer [128]byte
+	status := buffer[:0]
+	for _, upstream := range h["Cache-Status"] {
+		status = append(append(status, upstream...), ", "...)
+	}
+	values := []string{o.label(), string(o.appendCacheStatus(status)), "0"}
+	h["X-Cache"], h["Cache-Status"] = values[0:1:1], values[1:2:2]
+	if h["Age"] == nil {
+		h["Age"] = values[2:]
+	}
+}
+
+// An originError is a load that failed in a way that may pass.
+type originError struct {
+	status int // zero if no whole response came
+	// anonymous is set if the request had no credentials that could have caused it.
+	anonymous bool
+}
+
+func (e *originError) Error() string { return "httpcache: " + string(e.detail()) }
+
+func isOriginError(status int) bool {
+	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+}
+
+// asOriginError reads any other error, such as a load's timeout, as no response.
+func asOriginError(err error) *originError {
+	if failure, ok := errors.AsType[*originError](err); ok {
+		return failure
+	}
+	return &originError{}
+}
+
+// unreachable includes what a proxy, Larder's or one beyond it, says of an origin that gives no response.
+func (e *originError) unreachable() bool {
+	return e.status == 0 || e.status == http.StatusBadGateway || e.status == http.StatusGatewayTimeout
+}
+
+// allowsStale is the meaning of "error" in RFC 5861, and a rate limit.
+func (e *originError) allowsStale() bool {
+	return e.unreachable() || e.status == http.StatusInternalServerError ||
+		e.status == http.StatusServiceUnavailable || e.status == http.StatusTooManyRequests
+}
+
+func (e *originError) detail() detail {
+	if e.unreachable() {
+		return detailUnreachable
+	}
+	return detailOriginError
+}

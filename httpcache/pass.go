@@ -1,0 +1,131 @@
+package httpcache
+
+import (
+	"bufio"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// pass hands the request to the handler and its response to the client, marked.
+func (x *exchange) pass(why detail) {
+	p := &passWriter{
+		ResponseWriter: x.w,
+		Middleware:     x.Middleware,
+		outcome:        outcome{status: engine.Bypass, forward: forwardRequest, detail: why},
+	}
+	switch why {
+	case detailMethod:
+		p.outcome.forward = forwardMethod
+	case detailClosed:
+		p.outcome.forward = forwardBypass
+	default:
+	}
+	switch x.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
+	default:
+		p.unsafe = x.Request
+		defer p.invalidateAgain()
+	}
+	x.next.ServeHTTP(p, withOriginETags(x.Request))
+	if !p.wroteHead {
+		p.WriteHeader(http.StatusOK)
+	}
+}
+
+// withOriginETags returns r with the ETags that Larder derived changed back to the origin's.
+func withOriginETags(r *http.Request) *http.Request {
+	for _, name := range [...]string{"If-Match", "If-None-Match"} {
+		for i, line := range r.Header[name] {
+			if restored := originETags(line); restored != line {
+				r = r.WithContext(r.Context())
+				r.Header = maps.Clone(r.Header)
+				r.Header[name] = append([]string(nil), r.Header[name]...)
+				r.Header[name][i] = restored
+			}
+		}
+	}
+	return r
+}
+
+// A passWriter adds the outcome to a response that is not stored.
+type passWriter struct {
+	http.ResponseWriter
+	*Middleware
+	outcome   outcome
+	wroteHead bool
+
+	// unsafe is the request, if it may change its URL's responses.
+	unsafe     *http.Request
+	changed    []string
+	loadsBegun uint64
+}
+
+func isInterim(status int) bool { return status < 200 && status != http.StatusSwitchingProtocols }
+
+func (p *passWriter) WriteHeader(status int) {
+	if !isInterim(status) {
+		p.finishHead(status)
+	}
+	p.ResponseWriter.WriteHeader(status)
+}
+
+func (p *passWriter) finishHead(status int) {
+	if p.wroteHead {
+		return
+	}
+	p.wroteHead = true
+	p.space.Count(p.outcome.status)
+	p.outcome.stamp(p.Header())
+	// Before the client can see the response, so that its next read sees its write.
+	if p.unsafe != nil && status >= 200 && status < 400 {
+		p.changed = (&request{Request: p.unsafe}).changedTags(p.Header())
+		p.loadsBegun = p.engine.LoadsBegun()
+		p.invalidate()
+	}
+}
+
+// invalidateAgain covers a handler that makes its change after writing its
+// header: a load that began in between may hold the old state.
+func (p *passWriter) invalidateAgain() {
+	if p.engine.LoadsBegun() != p.loadsBegun {
+		p.invalidate()
+	}
+}
+
+func (p *passWriter) invalidate() {
+	for _, tag := range p.changed {
+		_ = p.engine.InvalidateIfUsed(tag) // fails only once the cache is closed and empty
+	}
+}
+
+func (p *passWriter) Write(b []byte) (int, error) {
+	p.finishHead(http.StatusOK)
+	return p.ResponseWriter.Write(b)
+}
+
+// ReadFrom keeps sendfile available.
+func (p *passWriter) ReadFrom(r io.Reader) (int64, error) {
+	p.finishHead(http.StatusOK)
+	return io.Copy(p.ResponseWriter, r)
+}
+
+func (p *passWriter) Flush() { _ = p.FlushError() }
+
+func (p *passWriter) FlushError() error {
+	p.finishHead(http.StatusOK)
+	return http.NewResponseController(p.ResponseWriter).Flush()
+}
+
+func (p *passWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(p.ResponseWriter).Hijack()
+	if err == nil {
+		p.finishHead(http.StatusSwitchingProtocols)
+	}
+	return conn, buffers, err
+}
+
+func (p *passWriter) Unwrap() http.ResponseWriter { return p.ResponseWriter }

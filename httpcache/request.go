@@ -1,0 +1,196 @@
+package httpcache
+
+import (
+	"net/http"
+	"strings"
+	"unsafe"
+)
+
+// A request is an http.Request and what its headers mean to a cache.
+type request struct {
+	*http.Request
+
+	// bypass says why the cache has nothing to do with this request, if so.
+	bypass detail
+
+	credentials      credentialSet
+	accepts, prefers codingSet
+	routed           bool // has one of the routingHeaders
+	conditional      bool
+	ranged           bool
+	noStore          bool
+	onlyIfCached     bool
+}
+
+// routingHeaders are those from which frameworks rebuild the URL that was asked
+// for. They are part of the key, or one client could poison the links in
+// everyone's page.
+var routingHeaders = [...]string{
+	"Forwarded", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Proto",
+	"X-Forwarded-Scheme", "X-Forwarded-Ssl", "X-Original-Url", "X-Rewrite-Url",
+}
+
+// meanings holds what each header of interest does to a request. A request has
+// few headers, so one pass over them is cheaper than asking for each of these.
+var meanings = func() map[string]meaning {
+	m := map[string]meaning{
+		"Accept-Encoding":        meansCodings,
+		"Cache-Control":          meansDirectives,
+		"Connection":             meansHopByHop,
+		"If-Match":               meansPrecondition,
+		"If-Modified-Since":      meansConditional,
+		"If-None-Match":          meansConditional,
+		"If-Unmodified-Since":    meansPrecondition,
+		"Range":                  meansRange,
+		"Upgrade":                meansUpgrade,
+		"X-Http-Method":          meansOtherMethod,
+		"X-Http-Method-Override": meansOtherMethod,
+		"X-Method-Override":      meansOtherMethod,
+	}
+	for _, name := range routingHeaders {
+		m[name] = meansRouting
+	}
+	for _, name := range credentialHeaders {
+		m[name] = meansCredential
+	}
+	return m
+}()
+
+type meaning uint8
+
+const (
+	meansNothing meaning = iota
+	meansCodings
+	meansConditional
+	meansCredential
+	meansDirectives
+	meansHopByHop
+	meansOtherMethod
+	meansPrecondition
+	meansRange
+	meansRouting
+	meansUpgrade
+)
+
+func inspect(r *http.Request) request {
+	q := request{Request: r, accepts: identity.set(), prefers: identity.set()}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		q.bypass = detailMethod
+		return q
+	}
+	if r.ContentLength != 0 {
+		q.bypass = detailRequestBody
+	}
+	for name, values := range r.Header {
+		q.note(name, values)
+	}
+	return q
+}
+
+func (q *request) note(name string, values []string) {
+	switch meanings[name] {
+	case meansNothing:
+	case meansCodings:
+		q.accepts, q.prefers = parseAcceptEncoding(values)
+	case meansConditional:
+		q.conditional = true
+	case meansCredential:
+		if name != "Cookie" || !onlyAnalytics(values) {
+			q.credentials |= credentialOf(name)
+		}
+	case meansDirectives:
+		// A client's no-cache and max-age are ignored, or any client could spend the origin's quota.
+		d := parseDirectives(values)
+		q.noStore, q.onlyIfCached = d.noStore, d.onlyIfCached
+	case meansHopByHop:
+		// A proxy removes the headers that Connection names, so the origin would
+		// not see the request that the key describes.
+		for option := range members(values) {
+			if !isOneOf(option, "keep-alive", "close", "te", "upgrade", "http2-settings") {
+				q.passFor(detailHopByHop)
+			}
+		}
+	case meansOtherMethod:
+		q.passFor(detailMethod)
+	case meansPrecondition:
+		q.passFor(detailPrecondition) // for the origin alone to judge: RFC 9111, 4.3.2
+	case meansRange:
+		q.ranged = true
+	case meansRouting:
+		q.routed = true
+	case meansUpgrade:
+		// Some clients offer HTTP/2 on every request, and expect to be ignored.
+		if len(values) != 1 || values[0] != "h2c" {
+			q.passFor(detailUpgrade)
+		}
+	}
+}
+
+// passFor keeps the same reason whatever order the headers are visited in.
+func (q *request) passFor(reason detail) { q.bypass = max(q.bypass, reason) }
+
+// class separates requests with credentials from those without, since a URL is
+// often cacheable for one kind only.
+func (q *request) class() uint8 {
+	if q.credentials != 0 {
+		return 1
+	}
+	return 0
+}
+
+// target returns the path and query that the client asked for.
+func (q *request) target() string {
+	if q.URL == nil || strings.HasPrefix(q.RequestURI, "/") {
+		return q.RequestURI
+	}
+	return q.URL.RequestURI()
+}
+
+// A keyBuffer holds most keys on the stack.
+type keyBuffer [256]byte
+
+// appendKey appends the scheme, host and URL exactly as the handler gets them.
+// The parts are separated by line feeds, which none of them can hold.
+func (q *request) appendKey(dst []byte) []byte {
+	scheme := "http\n"
+	if q.TLS != nil {
+		scheme = "https\n"
+	}
+	target := q.target()
+	dst = append(append(append(append(dst, scheme...), q.Host...), '\n'), target...)
+	// Outer middleware may have rewritten the URL, and the handler can read both.
+	if q.URL != nil {
+		if rewritten := q.URL.RequestURI(); rewritten != target {
+			dst = append(append(dst, "\nas "...), rewritten...)
+		}
+	}
+	if q.routed {
+		dst = q.appendRouting(dst)
+	}
+	return dst
+}
+
+func (q *request) appendRouting(dst []byte) []byte {
+	for _, name := range routingHeaders {
+		for _, value := range q.Header[name] {
+			dst = append(append(append(dst, '\n'), name...), ':')
+			if name != "Forwarded" {
+				dst = append(dst, value...)
+				continue
+			}
+			// Its for= and by= differ for every client and say nothing about the URL.
+			for element := range members([]string{value}) {
+				for pair := range split(element, ";") {
+					if key, _, _ := strings.Cut(pair, "="); !isOneOf(key, "for", "by") {
+						dst = append(append(dst, pair...), ';')
+					}
+				}
+				dst = append(dst, ',')
+			}
+		}
+	}
+	return dst
+}
+
+// borrow views bytes as a string, for a callee that keeps no reference to it.
+func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

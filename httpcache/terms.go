@@ -1,0 +1,172 @@
+package httpcache
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+const (
+	// A response with only Last-Modified is fresh for a tenth of its age, up to a limit.
+	heuristicFraction = 10
+	maxHeuristic      = time.Hour
+	// keepForValidation is how long a stale response with a validator is kept for a conditional request.
+	keepForValidation = time.Hour
+)
+
+// terms are what a response's head allows a shared cache to do with it.
+type terms struct {
+	// refusal says why it may not be stored, if so.
+	refusal  detail
+	lifetime engine.Lifetime
+	// age is how old it was on arrival.
+	age time.Duration
+	// allows holds the credentials that a request may have and still be given it.
+	allows credentialSet
+	// staleIfError is set if the origin itself allowed stale on errors.
+	staleIfError bool
+	noTransform  bool
+	vary         varyNames
+	// modified is what If-Modified-Since is compared with.
+	modified time.Time
+}
+
+// judge applies RFC 9111, sections 3 and 4.2, to a response that took delay to arrive.
+func (m *Middleware) judge(q *request, status int, h http.Header, delay time.Duration) (t terms) {
+	standard := parseDirectives(h["Cache-Control"])
+	d, expires := standard, h["Expires"]
+	if targeted, ok := parseTargeted(h); ok {
+		d, expires = targeted, nil
+	}
+	t.noTransform = d.noTransform || standard.noTransform
+	t.vary = parseVary(h["Vary"])
+	t.allows = allowedCredentials(d, standard, t.vary)
+	if t.refusal = refusal(q, status, h, d, t); t.refusal != "" {
+		return t
+	}
+
+	now := time.Now()
+	date, dated := parseDate(first(h["Date"]))
+	if !dated {
+		date = now
+	}
+	t.age = arrivalAge(h, now.Sub(date), delay)
+	modified, hasModified := parseDate(first(h["Last-Modified"]))
+	if t.modified = modified; !hasModified {
+		t.modified = date.Truncate(time.Second)
+	}
+
+	var fresh time.Duration
+	switch {
+	case d.sMaxAge.present:
+		fresh = d.sMaxAge.value
+	case d.maxAge.present:
+		fresh = d.maxAge.value
+	case expires != nil:
+		// An invalid or repeated Expires has passed.
+		if at, ok := parseDate(first(expires)); ok && len(expires) == 1 {
+			fresh = min(at.Sub(date), maxSeconds*time.Second)
+		}
+	case !d.public && !heuristicallyCacheable(status):
+		t.refusal = detailStatus
+		return t
+	case hasModified && !parseDirectives(h["Pragma"]).noCache:
+		fresh = min(date.Sub(modified)/heuristicFraction, maxHeuristic)
+	}
+	t.lifetime = m.lifetime(d, max(0, fresh))
+	t.staleIfError = d.staleIfError.present
+	if status == http.StatusOK && (hasModified || first(h["Etag"]) != "") {
+		t.lifetime.Keep = keepForValidation
+	}
+	if t.lifetime == (engine.Lifetime{}) {
+		t.refusal = detailNoFreshness
+	}
+	return t
+}
+
+func refusal(q *request, status int, h http.Header, d directives, t terms) detail {
+	switch {
+	case d.mustUnderstand && http.StatusText(status) == "":
+		return detailStatus
+	case d.noStore && !d.mustUnderstand:
+		return detailNoStore
+	case d.private:
+		return detailPrivate
+	case len(h["Set-Cookie"]) > 0 || len(h["Set-Cookie2"]) > 0:
+		return detailSetCookie
+	case t.vary.matchesNothing():
+		return detailVaryStar
+	case q.credentials&^t.allows != 0:
+		return detailCredentials
+	case !storableStatus(status):
+		return detailStatus
+	case isOneOf(mediaType(first(h["Content-Type"])), "text/event-stream", "multipart/x-mixed-replace"), len(h["Trailer"]) > 0:
+		return detailStream
+	}
+	return ""
+}
+
+func mediaType(contentType string) string {
+	name, _, _ := strings.Cut(contentType, ";")
+	return trim(name)
+}
+
+// allowedCredentials extends RFC 9111, 3.5, from Authorization to every credential.
+func allowedCredentials(d, standard directives, vary varyNames) (allowed credentialSet) {
+	if d.public || d.sMaxAge.present || ((standard.public || standard.sMaxAge.present) && !standard.private) {
+		return allCredentials
+	}
+	for _, name := range vary {
+		allowed |= credentialOf(name) &^ authorization
+	}
+	if d.mustRevalidate {
+		allowed |= authorization
+	}
+	return allowed
+}
+
+// storableStatus excludes answers to one request's own conditions or limits (RFC 6585).
+func storableStatus(status int) bool {
+	switch status {
+	case http.StatusPartialContent, http.StatusNotModified, http.StatusRequestTimeout, http.StatusPreconditionFailed,
+		http.StatusRequestedRangeNotSatisfiable, http.StatusPreconditionRequired, http.StatusTooManyRequests,
+		http.StatusRequestHeaderFieldsTooLarge, http.StatusNetworkAuthenticationRequired:
+		return false
+	}
+	return status >= 200 && status <= 599
+}
+
+// heuristicallyCacheable is the list in RFC 9110, 15.1.
+func heuristicallyCacheable(status int) bool {
+	switch status {
+	case 200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501:
+		return true
+	}
+	return false
+}
+
+// arrivalAge is the corrected initial age of RFC 9111, 4.2.3.
+func arrivalAge(h http.Header, sinceDate, delay time.Duration) time.Duration {
+	stated, _ := cutOutsideQuotes(first(h["Age"]), ",")
+	age, _ := parseSeconds(stated)
+	// Date is rounded down to a second, which must not cost a short lifetime most of its length.
+	return max(age+delay, min(sinceDate, maxSeconds*time.Second)-time.Second)
+}
+
+func (m *Middleware) lifetime(d directives, fresh time.Duration) engine.Lifetime {
+	switch {
+	case d.noCache:
+		return engine.Lifetime{}
+	case d.mustRevalidate || d.proxyRevalidate:
+		return engine.Lifetime{MaxAge: fresh}
+	}
+	l := engine.Lifetime{MaxAge: fresh, StaleWhileRevalidate: d.staleWhileRevalidate.value, StaleIfError: d.staleIfError.value}
+	// s-maxage forbids stale that the origin did not ask for. So, here, does a
+	// lifetime of zero: the origin never meant that response for a second client unchecked.
+	if !d.staleIfError.present && !d.sMaxAge.present && fresh > 0 {
+		l.StaleIfError = m.staleIfUnreachable
+	}
+	return l
+}

@@ -1,0 +1,107 @@
+package httpcache
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// A waitEnd is what a request does after waiting for another's load.
+type waitEnd uint8
+
+const (
+	answered waitEnd = iota
+	lookAgain
+	loadAlone
+)
+
+// wait answers the request from a load that it has joined, if that load's
+// response could have been stored and then served to it.
+func (x *exchange) wait(load *engine.Load) waitEnd {
+	preview, published := load.Preview()
+	for {
+		if preview != nil {
+			if end, decided := x.joinFill(load, preview.(*fill)); decided {
+				return end
+			}
+			preview, published = nil, nil
+		}
+		select {
+		case <-published:
+			preview, _ = load.Preview()
+		case <-load.Done():
+			return x.takeResult(load)
+		case <-x.Context().Done():
+			x.fail(&originError{}, http.StatusGatewayTimeout)
+			return answered
+		}
+	}
+}
+
+// joinFill streams a body that is still arriving. It decides nothing if the request needs the whole of it first.
+func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bool) {
+	switch o := l.object; {
+	case !load.Suits(x.seen):
+		load.Withdraw()
+		return lookAgain, true
+	case !isVariantFor(&x.request, l.key, o):
+		return lookAgain, true
+	case x.credentials&^o.allows != 0 || !shareable(l.terms.lifetime):
+		return loadAlone, true
+	case x.ranged || x.conditional || x.Method == http.MethodHead || (o.recodable && !x.accepts.has(o.coding)):
+		return 0, false
+	}
+	c := l.join()
+	if c == nil {
+		return 0, false
+	}
+	if !x.stream(l, c, load) {
+		x.abort()
+	}
+	return answered, true
+}
+
+func (x *exchange) takeResult(load *engine.Load) waitEnd {
+	entry, err := load.Result()
+	if err != nil {
+		return x.shareFailure(err)
+	}
+	if entry == nil || !load.Suits(x.seen) {
+		return lookAgain
+	}
+	o := entry.Value.(*object)
+	switch {
+	case !isVariantFor(&x.request, entry.Key(), o):
+		return lookAgain
+	case !shareable(entry.Lifetime) || !x.serves(&x.request, entry, o):
+		return loadAlone
+	}
+	x.send(entry, o, outcome{status: engine.Miss, forward: x.forward, collapsed: true}, x.engine.Now())
+	return answered
+}
+
+// shareFailure never passes on the origin's own error page, which may be about
+// the leader. Only the fact that the origin is out of reach is shared.
+func (x *exchange) shareFailure(err error) waitEnd {
+	failure := asOriginError(err)
+	if _, ok := x.standIn(failure); ok || errors.Is(err, context.DeadlineExceeded) {
+		x.fail(failure, http.StatusGatewayTimeout)
+		return answered
+	}
+	if !failure.anonymous || failure.status == 0 || !failure.unreachable() {
+		return loadAlone
+	}
+	x.fail(failure, failure.status)
+	return answered
+}
+
+// fail answers a waiter with a stored response or, if none may stand in, an error.
+func (x *exchange) fail(failure *originError, status int) {
+	if found, ok := x.standIn(failure); ok {
+		x.sendStandIn(found, failure, true)
+		return
+	}
+	x.refuse(status, outcome{status: engine.Miss, forward: x.forward, collapsed: true, detail: failure.detail()})
+}

@@ -1,0 +1,128 @@
+package httpcache
+
+import (
+	"bufio"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"strings"
+)
+
+// This file is the ResponseWriter side of a fetch.
+
+var errUnwanted = errors.New("httpcache: nobody needs the rest of this response")
+
+// maxDropped is how much of an unwanted body is read, to keep the origin's connection, before giving up on it.
+const maxDropped = 64 << 10
+
+func (f *fetch) Header() http.Header { return f.header }
+
+func (f *fetch) WriteHeader(status int) {
+	switch {
+	case f.stage != awaitingHead:
+	case status < 100 || status > 999:
+		panic("httpcache: invalid WriteHeader code") // as net/http would
+	case isInterim(status):
+		f.passInterim(status)
+	default:
+		f.receiveHead(status, canonical(f.header))
+	}
+}
+
+// canonical returns h or, if a handler put a name in it directly in another case,
+// a corrected copy. An unnoticed "set-cookie" would be stored and shared.
+func canonical(h http.Header) http.Header {
+	for name := range h {
+		if name == http.CanonicalHeaderKey(name) {
+			continue
+		}
+		corrected := make(http.Header, len(h))
+		for name, values := range h {
+			name = http.CanonicalHeaderKey(name)
+			corrected[name] = append(corrected[name], values...)
+		}
+		return corrected
+	}
+	return h
+}
+
+// passInterim sends a 1xx to the load's own client. It is never stored, and its
+// fields stay out of the final response unless the handler leaves them there.
+func (f *fetch) passInterim(status int) {
+	if f.w == nil {
+		return
+	}
+	h := f.w.Header()
+	outer := maps.Clone(h)
+	f.copyHeader(f.header)
+	f.w.WriteHeader(status)
+	clear(h)
+	maps.Copy(h, outer)
+}
+
+func (f *fetch) copyHeader(from http.Header) {
+	h := f.w.Header()
+	for name, values := range from {
+		setField(h, name, values)
+	}
+}
+
+func (f *fetch) passTrailers() {
+	h := f.w.Header()
+	for name := range members(f.header["Trailer"]) {
+		name = http.CanonicalHeaderKey(name)
+		h[name] = f.header[name]
+	}
+	for name, values := range f.header {
+		if strings.HasPrefix(name, http.TrailerPrefix) {
+			h[name] = values
+		}
+	}
+}
+
+func (f *fetch) Write(p []byte) (int, error) {
+	f.WriteHeader(http.StatusOK)
+	switch f.stage {
+	case filling:
+		return f.fill.write(p)
+	case passingOn:
+		return f.passing.Write(p)
+	default:
+		if f.dropped += len(p); f.dropped > maxDropped {
+			f.cancel()
+			return 0, errUnwanted
+		}
+		return len(p), nil
+	}
+}
+
+func (f *fetch) Flush() { _ = f.FlushError() }
+
+func (f *fetch) FlushError() error {
+	f.WriteHeader(http.StatusOK)
+	switch f.stage {
+	case filling:
+		f.fill.flush()
+	case passingOn:
+		return f.passing.FlushError()
+	case dropping:
+		f.cancel() // a stream may never end, and the client is waiting for the handler to return
+	default:
+	}
+	return nil
+}
+
+func (f *fetch) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	if f.stage == awaitingHead && f.w != nil {
+		f.decline(detailUpgrade)
+		f.beginPassing(detailUpgrade, f.header)
+	}
+	if f.stage != passingOn {
+		return nil, nil, http.ErrNotSupported
+	}
+	return f.passing.Hijack()
+}
+
+// Unwrap lets http.ResponseController set deadlines on the client's connection.
+func (f *fetch) Unwrap() http.ResponseWriter { return f.w }
