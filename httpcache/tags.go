@@ -5,29 +5,19 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/larder-cache/larder/internal/urltag"
 )
 
 // URLTag returns the tag of every response stored for a URL, in all its variants.
 // rawURL is absolute, or a path with its query. Only the path and query count,
 // so the tag covers that URL under every host name.
 func URLTag(rawURL string) (string, error) {
-	rawURL, _, _ = strings.Cut(rawURL, "#")
-	u, err := url.ParseRequestURI(rawURL)
-	if err != nil || u.Opaque != "" || rawURL == "*" {
-		// The URL is left out because its query may hold a secret.
-		return "", errBadURL
+	tag, err := urltag.Parse(rawURL)
+	if err != nil {
+		return "", fmt.Errorf("httpcache: %w", err)
 	}
-	return urlTag("", u.RequestURI()), nil
-}
-
-var errBadURL = fmt.Errorf("httpcache: a URL must be absolute or start with a slash, and have valid %%-escapes")
-
-// urlTag unescapes the target, so that every spelling of a URL has the same tag.
-func urlTag(host, target string) string {
-	if plain, err := url.PathUnescape(target); err == nil {
-		target = plain
-	}
-	return "larder:url:" + host + target
+	return tag, nil
 }
 
 // site is the host that the client asked for, without the differences that cannot matter.
@@ -44,13 +34,13 @@ func (q *request) site() string {
 
 // tags returns those that the URL implies. An unsafe request marks the first.
 func (q *request) tags() []string {
-	return []string{urlTag(q.site(), q.target()), urlTag("", q.target())}
+	return []string{urltag.For(q.site(), q.target()), urltag.For("", q.target())}
 }
 
 // changedTags returns the tags that a successful unsafe request invalidates (RFC 9111, 4.4).
 func (q *request) changedTags(response http.Header) []string {
 	own := q.site()
-	tags := []string{urlTag(own, q.target())}
+	tags := []string{urltag.For(own, q.target())}
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		reference := first(response[name])
 		if reference == "" {
@@ -61,7 +51,7 @@ func (q *request) changedTags(response http.Header) []string {
 			break
 		}
 		if u, err := base.Parse(reference); err == nil && (u.Host == "" || site(u.Host) == own) {
-			tags = append(tags, urlTag(own, u.RequestURI()))
+			tags = append(tags, urltag.For(own, u.RequestURI()))
 		}
 	}
 	return tags

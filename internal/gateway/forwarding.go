@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// A peer is the other end of a client connection.
+type peer struct {
+	address []string // as the value of X-Forwarded-For
+	trusted bool
+}
+
+func (f *front) peerAt(remoteAddr string) peer {
+	remote, _ := netip.ParseAddrPort(remoteAddr)
+	address := remote.Addr().Unmap().WithZone("")
+	return peer{
+		address: []string{address.String()},
+		trusted: slices.ContainsFunc(f.config.TrustedProxies, func(n Network) bool { return n.Contains(address) }),
+	}
+}
+
+// forward removes the forwarding headers that the peer may not set, and adds the
+// peer to X-Forwarded-For. It runs before the cache, so that a response that
+// varies on one of them is keyed on what the origin was really sent.
+func (p peer) forward(h http.Header) {
+	for name := range h {
+		// CGI-style servers read an underscore as a hyphen, and no proxy writes one.
+		spoofed := strings.IndexByte(name, '_') >= 0
+		if spoofed && isForwarding(http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))) || !p.trusted && isForwarding(name) {
+			delete(h, name)
+		}
+	}
+	if earlier := h["X-Forwarded-For"]; len(earlier) > 0 {
+		h["X-Forwarded-For"] = []string{strings.Join(earlier, ", ") + ", " + p.address[0]}
+	} else {
+		h["X-Forwarded-For"] = p.address
+	}
+}
+
+func isForwarding(name string) bool {
+	switch name {
+	case "Forwarded", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "X-Host", "X-Original-Url", "X-Rewrite-Url":
+		return true
+	}
+	return strings.HasPrefix(name, "X-Forwarded-")
+}
+
+// publicOrigin returns the scheme and host by which the client knows the gateway.
+func publicOrigin(r *http.Request) (scheme, host string) {
+	scheme, host = "http", r.Host
+	if r.TLS != nil {
+		scheme = "https"
+	}
+	if forwarded := outermost(r.Header["X-Forwarded-Proto"]); forwarded != "" {
+		scheme = forwarded
+	}
+	if forwarded := outermost(r.Header["X-Forwarded-Host"]); forwarded != "" {
+		host = forwarded
+	}
+	return scheme, host
+}
+
+func outermost(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	value, _, _ := strings.Cut(lines[0], ",")
+	return strings.TrimSpace(value)
+}

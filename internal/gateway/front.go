@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/larder-cache/larder/internal/hit"
+)
+
+// maxTarget is twice what most servers and CDNs take.
+const maxTarget = 16 << 10
+
+// front is what a request passes before the cache: limits, and the forwarding headers.
+type front struct {
+	config *Config
+	// confined is set if the origin has a base path that requests must stay under.
+	confined bool
+	next     http.Handler
+}
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if status, reason := f.refusal(r); status != 0 {
+		w.Header().Set("Connection", "close")
+		http.Error(w, reason, status)
+		return
+	}
+	f.peerAt(r.RemoteAddr).forward(r.Header)
+	// The gateway does not take this offer up, and the origin must not be given it:
+	// an HTTP/2 tunnel would let the client past the cache's and the gateway's checks.
+	if slices.ContainsFunc(r.Header["Upgrade"], func(offer string) bool { return strings.Contains(strings.ToLower(offer), "h2c") }) {
+		delete(r.Header, "Upgrade")
+	}
+	if r.ContentLength != 0 {
+		body := newRequestBody(w, r.Body, f.config)
+		defer body.close()
+		r = r.WithContext(r.Context())
+		r.Body = body
+	}
+	if r.ProtoMajor == 2 {
+		stream := &streamWriter{ResponseWriter: w, timeout: f.config.ClientTimeout}
+		defer stream.close()
+		w = stream
+	}
+	f.next.ServeHTTP(w, r)
+}
+
+func (f *front) refusal(r *http.Request) (status int, reason string) {
+	switch limit := f.config.MaxRequestBody; {
+	case len(r.RequestURI) > maxTarget:
+		return http.StatusRequestURITooLong, "the URL is longer than 16 KiB"
+	case limit > 0 && r.ContentLength > int64(limit):
+		return http.StatusRequestEntityTooLarge, "the body is larger than " + limit.String()
+	case r.Method == http.MethodConnect:
+		return http.StatusMethodNotAllowed, "this is not a forward proxy"
+	case r.URL.Opaque != "" || r.URL.Path == "*" || strings.Contains(r.RequestURI, " "):
+		return http.StatusBadRequest, "the request target is malformed"
+	case f.confined && climbs(r.URL.Path):
+		return http.StatusBadRequest, `the path holds a ".." segment`
+	}
+	return 0, ""
+}
+
+// climbs also takes the backslash and the path parameter as servers variously do.
+func climbs(path string) bool {
+	return slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' }), "..")
+}
+
+// hits returns the front of the hit path. It needs no limits: a request that
+// breaks one has no stored response.
+func (f *front) hits(answer hit.Func) func(remoteAddr string) hit.Func {
+	return func(remoteAddr string) hit.Func {
+		p := f.peerAt(remoteAddr)
+		return func(r *http.Request, dst []byte) (hit.Response, bool) {
+			p.forward(r.Header)
+			return answer(r, dst)
+		}
+	}
+}

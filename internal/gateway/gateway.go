@@ -1,0 +1,183 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/admin"
+	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/hit"
+	"github.com/larder-cache/larder/internal/hitpath"
+)
+
+// maxHeaderBytes is several times what browsers send with a full jar of cookies.
+const maxHeaderBytes = 64 << 10
+
+// Gateway is a server whose ports are open.
+type Gateway struct {
+	config Config
+	log    *slog.Logger
+	cache  *larder.Cache
+	proxy  *proxy
+
+	server   *http.Server
+	listener *hitpath.Listener
+
+	adminServer   *http.Server
+	adminListener net.Listener // nil if the admin API is off
+}
+
+// Listen checks the configuration and opens the ports. The caller must then call Serve.
+func Listen(config Config, log *slog.Logger) (_ *Gateway, err error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	origin, err := config.originURL()
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{config: config, log: log, proxy: newProxy(origin, &config, log)}
+	g.cache, err = larder.New(larder.Config{Memory: int64(config.Memory), LoadTimeout: config.OriginTimeout, Logger: log})
+	if err != nil {
+		return nil, err
+	}
+	if err = g.listenAdmin(); err == nil {
+		err = g.listenPublic(origin)
+	}
+	if err != nil {
+		g.close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Gateway) newServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: g.config.HeaderTimeout,
+		IdleTimeout:       g.config.IdleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
+	}
+}
+
+func (g *Gateway) listenPublic(origin *url.URL) error {
+	middleware, err := httpcache.New(g.cache, httpcache.Config{
+		MaxObjectSize:      int64(g.config.MaxObject),
+		StaleIfUnreachable: cmp.Or(g.config.StaleIfUnreachable, -1),
+	})
+	if err != nil {
+		return err
+	}
+	front := &front{config: &g.config, confined: g.proxy.basePath != "", next: middleware.Handler(g.proxy)}
+	g.server = g.newServer(front)
+	g.server.Protocols = new(http.Protocols)
+	g.server.Protocols.SetHTTP1(true)
+	g.server.Protocols.SetHTTP2(true)
+	g.server.Protocols.SetUnencryptedHTTP2(true)
+	if g.config.TLSCert != "" {
+		if g.server.TLSConfig, err = g.config.tlsConfig(); err != nil {
+			return err
+		}
+	}
+
+	tcp, err := net.Listen("tcp", g.config.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(hit.Of(middleware)))
+	if isSelf(origin, tcp.Addr().(*net.TCPAddr)) {
+		return fmt.Errorf("--origin is the gateway's own address (%v); give it another with --listen", tcp.Addr())
+	}
+	return nil
+}
+
+func isSelf(origin *url.URL, own *net.TCPAddr) bool {
+	host := net.ParseIP(strings.Replace(origin.Hostname(), "localhost", "127.0.0.1", 1))
+	return origin.Port() == fmt.Sprint(own.Port) && (own.IP.Equal(host) || (own.IP.IsUnspecified() && host.IsLoopback()))
+}
+
+func (g *Gateway) listenAdmin() error {
+	if g.config.Admin == "off" {
+		return nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", g.config.Admin)
+	if err != nil {
+		return fmt.Errorf("--admin: %w", err)
+	}
+	token := strings.TrimSpace(g.config.AdminToken)
+	if token == "" && !address.IP.IsLoopback() {
+		return fmt.Errorf("--admin %s is not a loopback address, so it needs a token: set LARDER_ADMIN_TOKEN", g.config.Admin)
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return fmt.Errorf("--admin: %w", err)
+	}
+	g.adminListener = listener
+	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: token}))
+	g.adminServer.ReadTimeout, g.adminServer.WriteTimeout = g.config.ClientTimeout, 2*g.config.ClientTimeout
+	return nil
+}
+
+// URL returns the address that clients use.
+func (g *Gateway) URL() string {
+	if g.config.TLSCert != "" {
+		return "https://" + g.listener.Addr().String()
+	}
+	return "http://" + g.listener.Addr().String()
+}
+
+// AdminURL returns the address of the admin API, or "off".
+func (g *Gateway) AdminURL() string {
+	if g.adminListener == nil {
+		return "off"
+	}
+	return "http://" + g.adminListener.Addr().String()
+}
+
+// Serve answers requests until ctx is done, then lets those in progress finish.
+func (g *Gateway) Serve(ctx context.Context) error {
+	defer g.close()
+	failed := make(chan error, 2)
+	go func() { failed <- g.server.Serve(g.listener) }()
+	if g.adminServer != nil {
+		go func() { failed <- g.adminServer.Serve(g.adminListener) }()
+	}
+	g.log.Info("serving", "url", g.URL(), "origin", g.proxy.origin.String(), "admin", g.AdminURL(), "memory", g.config.Memory.String())
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	g.log.Info("draining", "timeout", g.config.DrainTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.config.DrainTimeout)
+	defer cancel()
+	err := g.listener.Shutdown(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// Not a failure: event streams and WebSockets never finish by themselves.
+		g.log.Warn("closing the connections that are still open")
+		return nil
+	}
+	return err
+}
+
+func (g *Gateway) close() {
+	if g.listener != nil {
+		g.listener.Abort()
+	}
+	if g.adminListener != nil {
+		_ = g.adminListener.Close() // the server closes it too, if it was started
+		_ = g.adminServer.Close()
+	}
+	_ = g.cache.Close()
+	g.proxy.transport.CloseIdleConnections()
+}

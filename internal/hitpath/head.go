@@ -1,0 +1,177 @@
+package hitpath
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// A verdict is what the start of a connection's input is.
+type verdict uint8
+
+const (
+	// incomplete input has no whole head yet.
+	incomplete verdict = iota
+	// doubtful input is anything but the plainest HTTP/1.1, valid or not.
+	doubtful
+	// delimited input is a request for net/http whose end is certain.
+	delimited
+	// candidate input is a GET or HEAD that the cache may answer.
+	candidate
+)
+
+// A head is the latest request head, parsed in place. Its strings point into the
+// connection's buffer and are good only until the next read.
+type head struct {
+	request    http.Request
+	length     int
+	bodyLength int64
+
+	values []string
+	// searched is how much of an incomplete head is known not to hold its end.
+	searched int
+}
+
+// parse accepts a subset of what net/http does, and reads that subset the same way.
+func (h *head) parse(input []byte) verdict {
+	// Resumed, so that a head sent a byte at a time is not scanned again for each.
+	from := max(0, h.searched-len("\r\n\r"))
+	end := bytes.Index(input[from:], []byte("\r\n\r\n"))
+	if end < 0 {
+		if h.searched == 0 {
+			// net/http refuses a bad first line without waiting for the rest.
+			if line, _, whole := bytes.Cut(input, []byte("\n")); whole && !bytes.HasSuffix(line, []byte(" HTTP/1.1\r")) {
+				return doubtful
+			}
+		}
+		if hasBareLineFeed(input, h.searched) {
+			return doubtful
+		}
+		h.searched = len(input)
+		return incomplete
+	}
+	h.searched, h.length, h.bodyLength = 0, from+end+len("\r\n\r\n"), 0
+
+	line, fields := cutLine(input[:h.length-len("\r\n")])
+	if !h.parseRequestLine(view(line)) {
+		return doubtful
+	}
+	return h.parseFields(fields)
+}
+
+// hasBareLineFeed finds a line that ends in a way that net/http takes and this package does not.
+func hasBareLineFeed(input []byte, from int) bool {
+	for i := from; i < len(input); i++ {
+		if input[i] == '\n' && (i == 0 || input[i-1] != '\r') {
+			return true
+		}
+	}
+	return false
+}
+
+// cutLine cuts at the first CR. A line that is not ended by CR LF comes back
+// with the CR in it, where no check lets it pass.
+func cutLine(text []byte) (line, rest []byte) {
+	end := bytes.IndexByte(text, '\r')
+	if text[end+1] != '\n' {
+		return text, nil
+	}
+	return text[:end], text[end+2:]
+}
+
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func (h *head) parseRequestLine(line string) bool {
+	line, versioned := strings.CutSuffix(line, " HTTP/1.1")
+	method, target, _ := strings.Cut(line, " ")
+	if !versioned || !httpguts.ValidHeaderFieldName(method) || !strings.HasPrefix(target, "/") {
+		return false
+	}
+	for i := range len(target) {
+		if target[i] <= ' ' || target[i] >= 0x7f {
+			return false
+		}
+	}
+	h.request.Method, h.request.RequestURI = method, target
+	return true
+}
+
+func (h *head) parseFields(fields []byte) verdict {
+	r := &h.request
+	clear(r.Header)
+	h.values = h.values[:0]
+	hosts, lengths, pragma := 0, 0, false
+	result := candidate
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		result = delimited
+	}
+	for len(fields) > 0 {
+		var line []byte
+		line, fields = cutLine(fields)
+		name, value, ok := parseField(line)
+		if !ok {
+			return doubtful
+		}
+		switch name {
+		case "Host":
+			r.Host = value
+			hosts++
+			continue
+		case "Transfer-Encoding", "Upgrade":
+			return doubtful
+		case "Content-Length":
+			n, err := strconv.ParseUint(value, 10, 62)
+			if lengths++; err != nil || lengths > 1 {
+				return doubtful
+			}
+			h.bodyLength, result = int64(n), delimited
+		case "Expect":
+			result = delimited
+		case "Connection":
+			if !strings.EqualFold(value, "keep-alive") {
+				result = delimited
+			}
+		case "Pragma":
+			pragma = true
+		}
+		h.values = append(h.values, value)
+		if earlier := r.Header[name]; earlier != nil {
+			r.Header[name] = append(earlier, value)
+		} else {
+			r.Header[name] = h.values[len(h.values)-1 : len(h.values) : len(h.values)]
+		}
+	}
+	if hosts != 1 || !httpguts.ValidHostHeader(r.Host) {
+		return doubtful
+	}
+	if pragma && r.Header["Cache-Control"] == nil {
+		return delimited // net/http makes a Cache-Control header of it
+	}
+	return result
+}
+
+// parseField puts the name in canonical form in place, as net/http would after it.
+func parseField(line []byte) (name, value string, ok bool) {
+	colon := bytes.IndexByte(line, ':')
+	if colon <= 0 {
+		return "", "", false
+	}
+	upper := true
+	for i, c := range line[:colon] {
+		switch {
+		case !httpguts.IsTokenRune(rune(c)):
+			return "", "", false
+		case upper && 'a' <= c && c <= 'z':
+			line[i] = c - ('a' - 'A')
+		case !upper && 'A' <= c && c <= 'Z':
+			line[i] = c + ('a' - 'A')
+		}
+		upper = c == '-'
+	}
+	value = view(bytes.Trim(line[colon+1:], " \t"))
+	return view(line[:colon]), value, httpguts.ValidHeaderFieldValue(value)
+}
