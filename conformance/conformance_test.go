@@ -43,10 +43,10 @@ func TestHTTPCacheTests(t *testing.T) {
 	}
 	for _, kind := range []string{required, optimal} {
 		n := tallies[kind]
-		t.Logf("%s: %d of %d pass; %d of %d (%.1f%%) apart from %d exceptions", kind,
+		t.Logf("MEASURED %s tests: %d of %d pass; %d of %d (%.1f%%) apart from %d exceptions", kind,
 			n.passed, n.counted()+n.excepted, n.passed, n.counted(), 100*float64(n.passed)/float64(n.counted()), n.excepted)
 	}
-	t.Logf("%s: %d of %d answer yes", check, tallies[check].passed, tallies[check].counted())
+	t.Logf("MEASURED checks: %d of %d answer yes", tallies[check].passed, tallies[check].counted())
 	for _, problem := range problems {
 		t.Error(problem)
 	}
