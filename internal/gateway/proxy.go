@@ -22,7 +22,7 @@ type proxy struct {
 	origin       *url.URL
 	basePath     string // escaped, without a final slash
 	preserveHost bool
-	transport    *http.Transport
+	transport    *transport
 	reverse      httputil.ReverseProxy
 	log          *slog.Logger
 	lastLogged   atomic.Int64
@@ -34,7 +34,7 @@ func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 		basePath:     strings.TrimRight(origin.EscapedPath(), "/"),
 		preserveHost: config.PreserveHost,
 		log:          log,
-		transport: &http.Transport{
+		transport: newTransport(&http.Transport{
 			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSHandshakeTimeout:    2 * connectTimeout,
 			ResponseHeaderTimeout:  config.OriginTimeout,
@@ -45,7 +45,7 @@ func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 			ForceAttemptHTTP2:      true,
 			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			DisableCompression:     true,
-		},
+		}, origin.Scheme, origin.Hostname(), origin.Port()),
 	}
 	p.reverse = httputil.ReverseProxy{
 		Rewrite:        p.rewrite,
