@@ -3,13 +3,15 @@ package larder
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
 )
 
-// Policy says how long a value may be served, in the terms of Cache-Control.
-// Both stale windows start when MaxAge ends. The zero Policy is Short.
+// Policy says how long a value may be served and to whom, in the terms of
+// Cache-Control. Both stale windows start when MaxAge ends. A Policy that sets
+// none of those three durations, like the zero Policy, has those of Short.
 type Policy struct {
 	// MaxAge is how long a value is fresh.
 	MaxAge time.Duration
@@ -17,8 +19,30 @@ type Policy struct {
 	StaleWhileRevalidate time.Duration
 	// StaleIfError is how long a stale value stands in for a load that fails.
 	StaleIfError time.Duration
+
+	// Private keeps a value for each user: see WithUser.
+	Private bool
 	// NoStore gives every read a load of its own and keeps nothing.
 	NoStore bool
+
+	// NotFoundMaxAge is how long ErrNotFound is kept. By default it is not.
+	NotFoundMaxAge time.Duration
+
+	// SoftTimeout is how long a load may take before a value inside its
+	// StaleIfError window stands in for it. The load goes on.
+	SoftTimeout time.Duration
+
+	// Jitter shortens each value's MaxAge by a random part of this fraction, so
+	// that values loaded together do not go stale together.
+	Jitter float64
+
+	// RefreshAhead has a value reloaded in the background if it is read in this
+	// last fraction of its MaxAge, so that a hot key is never stale.
+	RefreshAhead float64
+
+	// AdaptiveMaxAge lets a key's MaxAge grow up to this. It doubles with each
+	// reload that finds the same value, and halves with each that finds another.
+	AdaptiveMaxAge time.Duration
 }
 
 // The preset policies.
@@ -31,24 +55,55 @@ var (
 	NoStore = Policy{NoStore: true}
 )
 
-func (p Policy) check() error {
-	for _, window := range []struct {
-		name   string
-		length time.Duration
-	}{{"MaxAge", p.MaxAge}, {"StaleWhileRevalidate", p.StaleWhileRevalidate}, {"StaleIfError", p.StaleIfError}} {
-		switch {
-		case window.length < 0:
-			return fmt.Errorf("%s is negative (%v)", window.name, window.length)
-		case window.length > 0 && p.NoStore:
-			return errors.New("NoStore keeps nothing, so it contradicts " + window.name)
-		}
-	}
-	return nil
+func (p *Policy) hasWindows() bool {
+	return p.MaxAge != 0 || p.StaleWhileRevalidate != 0 || p.StaleIfError != 0
 }
 
-func (p Policy) lifetime() engine.Lifetime {
-	if p == (Policy{}) {
-		p = Short
+// settled returns the policy with its defaults, or says how it contradicts itself.
+func (p Policy) settled() (Policy, error) {
+	for _, d := range p.directives() {
+		switch {
+		case d.duration != nil && *d.duration < 0:
+			return p, fmt.Errorf("%s is negative (%v)", d.field, *d.duration)
+		case d.fraction != nil && !(*d.fraction >= 0 && *d.fraction < 1):
+			return p, fmt.Errorf("%s is %v; it is a fraction of MaxAge, from 0 to below 1", d.field, *d.fraction)
+		case p.NoStore && d.flag == nil && d.isSet():
+			return p, errors.New("NoStore keeps nothing, so it contradicts " + d.field)
+		}
 	}
-	return engine.Lifetime{MaxAge: p.MaxAge, StaleWhileRevalidate: p.StaleWhileRevalidate, StaleIfError: p.StaleIfError}
+	if !p.NoStore && !p.hasWindows() {
+		p.MaxAge, p.StaleWhileRevalidate = Short.MaxAge, Short.StaleWhileRevalidate
+	}
+	switch {
+	case p.SoftTimeout > 0 && p.StaleIfError <= p.StaleWhileRevalidate:
+		return p, errors.New("SoftTimeout serves values inside StaleIfError, which must then be longer than StaleWhileRevalidate")
+	case p.MaxAge == 0 && (p.Jitter > 0 || p.RefreshAhead > 0 || p.AdaptiveMaxAge > 0):
+		return p, errors.New("MaxAge is zero, and Jitter, RefreshAhead and AdaptiveMaxAge all work on it")
+	case p.AdaptiveMaxAge > 0 && p.AdaptiveMaxAge < p.MaxAge:
+		return p, fmt.Errorf("AdaptiveMaxAge (%v) is the upper bound, but is less than MaxAge (%v)", p.AdaptiveMaxAge, p.MaxAge)
+	}
+	return p, nil
+}
+
+// adapt returns the MaxAge that follows one of the given length.
+func (p *Policy) adapt(previous time.Duration, unchanged bool) time.Duration {
+	if unchanged {
+		return max(p.MaxAge, previous+min(previous, p.AdaptiveMaxAge-previous))
+	}
+	return max(p.MaxAge, min(previous/2, p.AdaptiveMaxAge))
+}
+
+// lifetime returns the windows of one value, whose MaxAge before jitter is period.
+func (p *Policy) lifetime(period time.Duration) engine.Lifetime {
+	maxAge := p.jittered(period)
+	return engine.Lifetime{
+		MaxAge:               maxAge,
+		StaleWhileRevalidate: p.StaleWhileRevalidate,
+		StaleIfError:         p.StaleIfError,
+		RefreshAhead:         time.Duration(float64(maxAge) * p.RefreshAhead),
+	}
+}
+
+func (p *Policy) jittered(d time.Duration) time.Duration {
+	return d - time.Duration(float64(d)*p.Jitter*rand.Float64())
 }

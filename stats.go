@@ -10,7 +10,8 @@ import (
 type Stats struct {
 	// Counts is the sum over Queries.
 	Counts
-	// Queries holds the counts of each query by name. HTTP responses are under "http".
+	// Queries holds the counts of each query by name. HTTP responses are under
+	// "http", and the reads of the function Get under "get".
 	Queries map[string]Counts `json:"queries"`
 
 	// Invalidations and Expirations count hard and soft invalidations, however many tags each had.
@@ -26,11 +27,19 @@ type Stats struct {
 
 // Counts are the statistics of one query, or of all.
 type Counts struct {
-	// Reads, by the status of their answers.
-	Hits     int64 `json:"hits"`
-	Misses   int64 `json:"misses"`
-	Stale    int64 `json:"stale"`
-	Bypasses int64 `json:"bypasses"`
+	// Reads, by the status of their answers. Errors are those that got none.
+	Hits      int64 `json:"hits"`
+	Misses    int64 `json:"misses"`
+	Stale     int64 `json:"stale"`
+	Fallbacks int64 `json:"fallbacks"`
+	Bypasses  int64 `json:"bypasses"`
+	Errors    int64 `json:"errors"`
+
+	// MemoryHits and StoreHits divide Hits by whether the read waited for the store.
+	MemoryHits int64 `json:"memory_hits"`
+	StoreHits  int64 `json:"store_hits"`
+	// StoreErrors counts calls to the store that failed or were skipped, and values that could not be encoded or decoded.
+	StoreErrors int64 `json:"store_errors"`
 
 	// Loads counts finished loads, LoadErrors those that failed, and LoadTime is their total duration.
 	Loads      int64         `json:"loads"`
@@ -48,6 +57,11 @@ func (c *Counts) add(from engine.Counts) {
 	c.Misses += from.Answers[engine.Miss]
 	c.Stale += from.Answers[engine.Stale]
 	c.Bypasses += from.Answers[engine.Bypass]
+	c.Fallbacks += from.Answers[engine.Fallback]
+	c.Errors += from.Answers[0]
+	c.MemoryHits += from.Answers[engine.Hit] - from.StoreHits
+	c.StoreHits += from.StoreHits
+	c.StoreErrors += from.StoreErrors
 	c.Loads += from.Loads
 	c.LoadErrors += from.Failures
 	c.LoadTime += from.LoadTime

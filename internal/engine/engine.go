@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/ledger"
+	"github.com/larder-cache/larder/store"
 )
 
 // ErrClosed ends the loads of a closed engine.
@@ -27,6 +28,13 @@ type Options struct {
 	LoadTimeout    time.Duration
 	RefreshWorkers int
 	Logger         *slog.Logger
+	// MaxEntries is zero for no limit.
+	MaxEntries int
+
+	// Store is nil if there is none.
+	Store         store.Store
+	StoreTimeout  time.Duration
+	MaxStoredSize int
 }
 
 // Instant is a time on the engine's monotonic clock.
@@ -42,12 +50,16 @@ type Engine struct {
 	loadTimeout time.Duration
 	ledger      *ledger.Ledger
 	memory      *memory
+	store       *guardedStore // nil if there is none
+	debugging   atomic.Bool
 	flights     flights
 	watched     *watchList
 	refreshes   workers
 	sequence    atomic.Uint64
 
 	invalidations, expirations atomic.Int64
+	// repeating is the memory held by invalidations that wait to be repeated.
+	repeating atomic.Int64
 
 	spacesMu sync.Mutex
 	spaces   map[any]*Space
@@ -65,18 +77,20 @@ func New(o Options) *Engine {
 		started:     time.Now(),
 		loadTimeout: o.LoadTimeout,
 		ledger:      ledger.New(o.Memory / 16),
+		store:       newGuardedStore(o),
 		watched:     newWatchList(o.Memory / 512),
 		refreshes:   workers{limit: o.RefreshWorkers},
 		spaces:      map[any]*Space{},
 		closing:     make(chan struct{}),
 	}
-	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes(), e.ledger)
+	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes(), o.MaxEntries, e.ledger)
+	e.noteLogLevel()
 	e.sweeper.Go(e.sweepUntilClosed)
 	return e
 }
 
-// Close ends every shared load with ErrClosed and empties the memory. It does
-// not wait for loaders, which see their context cancelled.
+// Close ends every shared load with ErrClosed and empties the memory. It waits
+// for writes to the store but not for loaders, which see their context cancelled.
 func (e *Engine) Close() {
 	if e.closed.Swap(true) {
 		return
@@ -86,8 +100,15 @@ func (e *Engine) Close() {
 		load.interrupt(ErrClosed)
 	}
 	e.sweeper.Wait()
+	if e.store != nil {
+		e.store.writing.Lock()
+		defer e.store.writing.Unlock()
+	}
 	e.memory.entries.InvalidateAll()
 }
+
+// Closing is closed when Close is called.
+func (e *Engine) Closing() <-chan struct{} { return e.closing }
 
 // Closed reports whether Close has been called.
 func (e *Engine) Closed() bool { return e.closed.Load() }
@@ -97,6 +118,9 @@ func (e *Engine) Budget() int64 { return e.memory.budget }
 
 // Now reads the engine's clock.
 func (e *Engine) Now() Instant { return time.Since(e.started) }
+
+// Time returns the time of an instant.
+func (e *Engine) Time(at Instant) time.Time { return e.started.Add(at) }
 
 // Position returns the ledger's position: what a read that begins now has seen.
 func (e *Engine) Position() ledger.Position { return e.ledger.Position() }
@@ -118,7 +142,8 @@ func (e *Engine) validate(entry *Entry) bool {
 	// Read before the check: a mark that lands during the check stays above it
 	// and is looked at by the next reader.
 	position := e.ledger.Position()
-	switch verdict := e.ledger.Check(entry.marks, ledger.Position(entry.checked.Load())); verdict.Kind {
+	checked := entry.checked.Load()
+	switch verdict := e.ledger.Check(entry.marks, ledger.Position(checked)); verdict.Kind {
 	case ledger.Hard:
 		return false
 	case ledger.Soft:
@@ -126,8 +151,11 @@ func (e *Engine) validate(entry *Entry) bool {
 		entry.expire(verdict.At)
 	case ledger.None:
 	}
-	// Racing readers may put an older position back. That only repeats a check.
-	entry.checked.Store(uint64(position))
+	// Never lowered: an entry that replaced another is ahead of the position until
+	// its own mark is published, and would fall to that mark.
+	if uint64(position) > checked {
+		entry.checked.CompareAndSwap(checked, uint64(position))
+	}
 	return true
 }
 
@@ -148,8 +176,15 @@ func (e *Engine) Mark(kind ledger.Kind, tags ...string) error {
 	} else {
 		e.expirations.Add(1)
 	}
-	e.memory.fit()
+	e.marked()
 	return nil
+}
+
+func (e *Engine) marked() {
+	if e.store != nil {
+		e.store.timeline.record(e.Position())
+	}
+	e.memory.fit()
 }
 
 // InvalidateIfUsed is a hard Mark for a tag that loads declare with

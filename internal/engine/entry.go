@@ -26,6 +26,7 @@ const (
 var (
 	ErrAged    = errors.New("older than its max age")
 	ErrExpired = errors.New("expired by a soft invalidation")
+	ErrSlow    = errors.New("the load is slower than the soft timeout")
 )
 
 // Lifetime says how long an entry is fresh. The other windows all start when it stops being so.
@@ -35,6 +36,8 @@ type Lifetime struct {
 	StaleIfError         time.Duration
 	// Keep holds a stale entry for a conditional load, without serving it.
 	Keep time.Duration
+	// RefreshAhead is how long before it goes stale a read has it refreshed.
+	RefreshAhead time.Duration
 }
 
 // Content is what a load produces.
@@ -43,17 +46,25 @@ type Content struct {
 	Size  int64
 	// Age is how old the value already was when it arrived.
 	Age time.Duration
+	// LoadTime is how long the origin took.
+	LoadTime time.Duration
+	// Tags are added to those in the load's trace.
+	Tags []string
+	// Into, if it is set, is the unused Entry to fill. One that lies beside its value spares a hit a cache miss.
+	Into *Entry
 	Lifetime
 }
 
 // Entry is a stored value and its metadata. Only its atomics ever change.
 type Entry struct {
-	// A hit reads these fields, so they share a cache line.
-	checked atomic.Uint64 // the ledger position up to which its tags are known to be clean
-	staleAt atomic.Int64
-	key     Key
-	born    Instant
-	Value   any
+	// A hit reads these fields, so they are together.
+	checked  atomic.Uint64 // the ledger position up to which its tags are known to be clean
+	staleAt  atomic.Int64
+	attendAt atomic.Int64 // from then on a read must do more than serve it
+	key      Key
+	born     Instant
+	LoadTime time.Duration
+	Value    any
 
 	marks []ledger.Tag
 	// Tags are all of the entry's tags but EverythingTag.
@@ -61,10 +72,15 @@ type Entry struct {
 	Lifetime
 
 	// sequence orders loads by their beginning, and identifies the entry across copies.
-	sequence uint64
-	size     int64
-	held     atomic.Int64 // see memory.hold
-	refresh  atomic.Pointer[refreshState]
+	sequence  uint64
+	size      int64
+	held      atomic.Int64 // see memory.hold
+	refresh   atomic.Pointer[refreshState]
+	recheckAt atomic.Int64
+	storedAs  atomic.Uint32 // the ID of its envelope, once the store has that
+	expired   atomic.Bool   // a soft mark has reached it
+	private   bool
+	copied    bool // from the store
 }
 
 // Key returns the key that the entry was stored under.
@@ -89,6 +105,21 @@ func (e *Entry) ServableOnError(now Instant) bool {
 	return -e.TTL(now) < max(e.StaleIfError, e.StaleWhileRevalidate)
 }
 
+// UntilDue returns the time left before a load must begin if the entry is never to be stale.
+func (e *Entry) UntilDue(now Instant) time.Duration {
+	return e.TTL(now) - min(e.MaxAge/2, e.MaxAge/10+2*e.LoadTime)
+}
+
+const never = Instant(math.MaxInt64)
+
+// scheduleAttention sets when the store is next asked about the entry.
+func (e *Entry) scheduleAttention(recheckAt Instant) {
+	e.recheckAt.Store(int64(recheckAt))
+	e.attendAt.Store(int64(min(recheckAt, later(e.born, e.MaxAge)-e.RefreshAhead)))
+}
+
+func (e *Entry) recheckDue(now Instant) bool { return now >= Instant(e.recheckAt.Load()) }
+
 func (e *Entry) spent(now Instant) bool {
 	return !e.ServableOnError(now) && -e.TTL(now) >= e.Keep
 }
@@ -98,7 +129,7 @@ func (e *Entry) StaleCause() error {
 	if err := e.refreshError(); err != nil {
 		return err
 	}
-	if Instant(e.staleAt.Load()) < later(e.born, e.MaxAge) {
+	if e.expired.Load() {
 		return ErrExpired
 	}
 	return ErrAged
@@ -106,6 +137,7 @@ func (e *Entry) StaleCause() error {
 
 // expire makes the entry stale from the given time, unless it already was.
 func (e *Entry) expire(at Instant) {
+	e.expired.Store(true)
 	for {
 		current := e.staleAt.Load()
 		if current <= int64(at) || e.staleAt.CompareAndSwap(current, int64(at)) {
@@ -120,7 +152,7 @@ func later(t Instant, d time.Duration) Instant {
 }
 
 // entryBytes covers an Entry, otter's node and table slot, and its frequency sketch.
-const entryBytes = 336
+const entryBytes = 384
 
 func (e *Entry) weigh(valueBytes int64) {
 	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*cap(e.marks)+16*cap(e.Tags))
@@ -133,11 +165,13 @@ func (e *Entry) weigh(valueBytes int64) {
 func (e *Entry) resized(valueBytes int64) *Entry {
 	c := &Entry{
 		key: e.key, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags,
-		Lifetime: e.Lifetime, sequence: e.sequence,
+		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private,
 	}
 	// In this order: validate lowers staleAt before it raises checked.
 	c.checked.Store(e.checked.Load())
 	c.staleAt.Store(e.staleAt.Load())
+	c.expired.Store(e.expired.Load())
+	c.scheduleAttention(Instant(e.recheckAt.Load()))
 	c.weigh(valueBytes)
 	return c
 }

@@ -68,6 +68,23 @@ const (
 // Begin joins the running load of a key or begins one. found is what the
 // caller's Lookup returned, and tags are those that the key alone implies.
 func (e *Engine) Begin(key Key, found *Entry, tags []string) (*Load, Role) {
+	return e.beginLoad(key, found, tags, loadTerms{}, true)
+}
+
+// BeginAlone begins a load that nobody can join. It may still be committed.
+func (e *Engine) BeginAlone(key Key, found *Entry, tags []string) *Load {
+	load, _ := e.beginLoad(key, found, tags, loadTerms{}, false)
+	return load
+}
+
+func (e *Engine) beginLoad(key Key, found *Entry, tags []string, terms loadTerms, joinable bool) (*Load, Role) {
+	// Taken before the origin is asked: a mark that the origin's answer may predate
+	// is always above the stamp. Taken before the look at memory, too, so that a
+	// write is either seen there or above the stamp.
+	stamp := e.Position()
+	if !joinable {
+		return e.newLoad(key, found, tags, stamp, terms).start(), Leader
+	}
 	shard := e.flights.lock(key)
 	if load := shard.loads[key]; load != nil {
 		shard.Unlock()
@@ -79,17 +96,9 @@ func (e *Engine) Begin(key Key, found *Entry, tags []string) (*Load, Role) {
 		shard.Unlock()
 		return nil, Late
 	}
-	load := e.newLoad(key, found, tags)
+	load := e.newLoad(key, found, tags, stamp, terms)
 	load.joinable = true
 	shard.loads[key] = load
 	shard.Unlock()
-	load.start()
-	return load, Leader
-}
-
-// BeginAlone begins a load that nobody can join. It may still be committed.
-func (e *Engine) BeginAlone(key Key, found *Entry, tags []string) *Load {
-	load := e.newLoad(key, found, tags)
-	load.start()
-	return load
+	return load.start(), Leader
 }

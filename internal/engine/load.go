@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -15,9 +16,8 @@ import (
 type Load struct {
 	// Previous is the entry that the leader found, if it was still valid when the load began.
 	Previous *Entry
-	// Arg is the leader's own, for the code that runs the load.
-	Arg any
 
+	loadTerms
 	engine   *Engine
 	stamp    ledger.Position
 	sequence uint64
@@ -37,22 +37,35 @@ type Load struct {
 	previewed   chan struct{} // made by the first caller to wait for a preview
 
 	// The result, which is read only after done is closed.
-	entry *Entry
-	err   error
+	entry     *Entry
+	err       error
+	stored    bool
+	fromStore bool
+	// inherited has a Status if the value rests on a fallback or on a stale answer.
+	inherited Answer
 }
 
-func (e *Engine) newLoad(key Key, previous *Entry, tags []string) *Load {
+// loadTerms are what is settled about a load before it begins.
+type loadTerms struct {
+	private   bool // its key names a user
+	patient   bool // no user's request waits for it, or that request asked for the latest
+	replaces  bool // it stores through a mark on its key
+	transient bool // it stores nothing
+	tiered    bool // its value is kept in the store too
+}
+
+func (e *Engine) newLoad(key Key, previous *Entry, tags []string, stamp ledger.Position, terms loadTerms) *Load {
 	load := &Load{
-		engine: e,
-		// Taken before the origin is asked: a mark that the origin's answer may
-		// predate is always above the stamp.
-		stamp:    e.ledger.Position(),
-		sequence: e.sequence.Add(1),
-		began:    e.Now(),
-		tags:     tags,
-		done:     make(chan struct{}),
-		key:      key,
+		loadTerms: terms,
+		engine:    e,
+		stamp:     stamp,
+		sequence:  e.sequence.Add(1),
+		began:     e.Now(),
+		tags:      tags,
+		done:      make(chan struct{}),
+		key:       key,
 	}
+	load.trace.load = load
 	// Checked after the stamp is taken: "not modified" would otherwise give a new
 	// stamp to a value that was invalidated since the leader found it.
 	if previous != nil && e.validate(previous) {
@@ -64,7 +77,7 @@ func (e *Engine) newLoad(key Key, previous *Entry, tags []string) *Load {
 // LoadsBegun counts the loads that have begun.
 func (e *Engine) LoadsBegun() uint64 { return e.sequence.Load() }
 
-func (l *Load) start() {
+func (l *Load) start() *Load {
 	l.mu.Lock()
 	if !l.ended {
 		l.timer = time.AfterFunc(l.engine.loadTimeout, l.timedOut)
@@ -74,6 +87,7 @@ func (l *Load) start() {
 	if l.engine.Closed() {
 		l.interrupt(ErrClosed)
 	}
+	return l
 }
 
 func (l *Load) timedOut() { l.interrupt(l.engine.errTimeout()) }
@@ -118,6 +132,9 @@ func (l *Load) Watch() {
 	}
 }
 
+// Key returns the key of a load that is never rekeyed.
+func (l *Load) Key() Key { return l.key }
+
 // Began returns the time at which the load began.
 func (l *Load) Began() Instant { return l.began }
 
@@ -150,21 +167,62 @@ func (l *Load) Rekey(key, first Key, signpost Content) {
 // Commit ends the load with a value, and stores it unless it has been
 // invalidated meanwhile. It returns the entry in any case, for the leader.
 func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
+	l.trace.Tag(content.Tags...)
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	entry = l.newEntry(l.key, content, l.allTags())
-	if l.ended {
-		return entry, false
+	if !l.ended {
+		l.inherited = l.trace.inherited()
+		l.stored = l.keep(entry)
+		stored = l.stored
+		l.end(entry, nil)
 	}
-	// A mark that lands between this check and the put is above entry.checked,
-	// so the first reader finds it.
-	stored = l.engine.validate(entry) && !entry.spent(l.engine.Now()) && l.engine.memory.put(entry)
+	l.mu.Unlock()
+
+	switch e := l.engine; {
+	case stored && e.debugging.Load() && entry.key.Space.prefix != "": // a page's key may hold a secret
+		e.debug(context.Background(), "larder: set", entry.key)
+	case stored || l.transient:
+	case entry.private && !l.private:
+		e.complain(entry.key.Space, complainPrivate)
+	case !e.memory.admits(entry):
+		e.complain(entry.key.Space, complainLarge, slog.Int64("bytes", entry.size))
+	}
+	return entry, stored
+}
+
+func (l *Load) keep(entry *Entry) (stored bool) {
+	switch e := l.engine; {
+	case l.transient || (l.inherited.Status != 0 && !l.exclusive()):
+		return false // the old value is no worse for this load
+	case l.exclusive():
+	case l.replaces:
+		stored = e.replace(entry, entry.marks)
+	default:
+		// A mark that lands between this check and the put is above entry.checked,
+		// so the first reader finds it.
+		stored = e.validate(entry) && !entry.spent(e.Now()) && e.memory.put(entry)
+	}
 	if !stored && l.Previous != nil {
 		// The origin has answered, so the old value must not stand in for it again.
 		l.engine.Drop(l.Previous)
 	}
-	l.end(entry, nil)
-	return entry, stored
+	return stored
+}
+
+// exclusive reports whether the result, be it an error, is for the leader alone.
+func (l *Load) exclusive() bool {
+	return l.trace.exclusive.Load() || (l.trace.private.Load() && !l.private)
+}
+
+// adopt ends the load with an entry from the store.
+func (l *Load) adopt(entry *Entry) {
+	l.trace.Tag(entry.Tags...)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.fromStore = true
+		l.end(entry, nil)
+	}
 }
 
 // Fail ends the load with an error that its waiters share.
@@ -201,11 +259,12 @@ func (l *Load) end(entry *Entry, err error) {
 	if l.watched != 0 {
 		l.engine.watched.leave(l.watched, entry != nil)
 	}
-	space := l.key.Space
-	space.loads.Add(1)
-	space.loadTime.Add(int64(l.engine.Now() - l.began))
-	if err != nil {
-		space.failures.Add(1)
+	if space := l.key.Space; !l.fromStore {
+		space.loads.Add(1)
+		space.loadTime.Add(int64(l.engine.Now() - l.began))
+		if err != nil {
+			space.failures.Add(1)
+		}
 	}
 	// Before the waiters wake: one that must load again may not find this load.
 	l.withdraw()
@@ -223,14 +282,18 @@ func (l *Load) allTags() []string {
 }
 
 func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
-	entry := &Entry{
-		key:      key,
-		born:     l.engine.Now() - content.Age,
-		Value:    content.Value,
-		marks:    markable(tags),
-		Tags:     tags,
-		Lifetime: content.Lifetime,
-		sequence: l.sequence,
+	entry, now := content.Into, l.engine.Now()
+	if entry == nil {
+		entry = new(Entry)
+	}
+	entry.key, entry.born, entry.sequence = key, now-content.Age, l.sequence
+	entry.Value, entry.LoadTime, entry.Lifetime = content.Value, content.LoadTime, content.Lifetime
+	entry.Tags, entry.marks = tags, markable(tags)
+	entry.private = l.private || l.trace.private.Load()
+	if l.tiered {
+		entry.scheduleAttention(now + recheckAfter)
+	} else {
+		entry.scheduleAttention(never)
 	}
 	entry.checked.Store(uint64(l.stamp))
 	entry.staleAt.Store(int64(later(entry.born, content.MaxAge)))

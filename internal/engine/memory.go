@@ -23,6 +23,9 @@ type memory struct {
 	tables   int64
 	inFlight atomic.Int64
 
+	// These two limit the number of entries.
+	minWeight, ceiling int64
+
 	// Resizing otter takes its lock and restarts its tuning, so room is taken
 	// from it in steps. One step is always left free for what is in between.
 	step     int64
@@ -30,19 +33,26 @@ type memory struct {
 	taken    atomic.Int64 // in steps
 }
 
-func newMemory(budget, tables int64, marks *ledger.Ledger) *memory {
-	m := &memory{ledger: marks, budget: budget, tables: tables, step: budget / 64}
+func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger) *memory {
+	m := &memory{ledger: marks, budget: budget, tables: tables, step: budget / 64, ceiling: math.MaxInt64}
+	if n := int64(maxEntries); n > 0 && n < budget/entryBytes {
+		// Otter has one limit, so the count is kept by making no entry weigh less than its share.
+		m.minWeight = min(int64(m.capacity(0))/n, math.MaxUint32)
+		m.ceiling = m.minWeight * n
+	}
 	m.entries = otter.Must(&otter.Options[uint64, *Entry]{
 		MaximumWeight:    m.capacity(0),
-		Weigher:          func(_ uint64, e *Entry) uint32 { return uint32(e.size) },
+		Weigher:          func(_ uint64, e *Entry) uint32 { return uint32(max(e.size, m.minWeight)) },
 		OnAtomicDeletion: func(event otter.DeletionEvent[uint64, *Entry]) { m.departed(event.Value) },
 	})
 	return m
 }
 
 func (m *memory) capacity(stepsTaken int64) uint64 {
-	return uint64(max(m.step, m.budget-m.tables-(stepsTaken+1)*m.step))
+	return uint64(min(m.ceiling, max(m.step, m.budget-m.tables-(stepsTaken+1)*m.step)))
 }
+
+func (m *memory) admits(entry *Entry) bool { return entry.size <= min(m.budget/2, math.MaxUint32) }
 
 func (m *memory) get(key Key) *Entry {
 	if entry, ok := m.entries.GetIfPresent(key.hash()); ok && entry.key == key {
@@ -60,12 +70,13 @@ func (m *memory) peek(key Key) *Entry {
 }
 
 // put stores an entry, unless it is too large or a load that began later has stored one.
+// A copy from the store gives way to any load: its own began long before it was numbered.
 func (m *memory) put(entry *Entry) (stored bool) {
-	if entry.size > min(m.budget/2, math.MaxUint32) {
+	if !m.admits(entry) {
 		return false
 	}
 	m.entries.Compute(entry.key.hash(), func(old *Entry, found bool) (*Entry, otter.ComputeOp) {
-		if found && old.sequence > entry.sequence {
+		if found && old.sequence > entry.sequence && !old.copied {
 			return nil, otter.CancelOp
 		}
 		stored = true
@@ -87,7 +98,7 @@ func (m *memory) remove(entry *Entry) {
 // evictFor evicts at once after a large write. Otter otherwise lets hundreds of
 // writes queue up, which for large bodies is a multiple of the budget.
 func (m *memory) evictFor(size int64) {
-	if size > m.step/64 {
+	if max(size, m.minWeight) > m.step/64 {
 		m.entries.CleanUp()
 		m.fit()
 	}

@@ -3,26 +3,44 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
+
+	"github.com/larder-cache/larder/internal/ledger"
 )
 
-// A Source says how a query's values are loaded.
-type Source struct {
-	// Values returns the context whose values a loader sees, given its first caller's.
-	Values func(caller context.Context) context.Context
-	// Load produces the content for load.Arg.
-	Load func(ctx context.Context, load *Load) (Content, error)
-	// Unshared gives every read a load of its own.
-	Unshared bool
+// A Need says which stored entries will do for a read.
+type Need uint8
+
+// The needs.
+const (
+	// NeedServable takes a stale entry too, if it may be served while it is refreshed.
+	NeedServable Need = iota
+	// NeedFresh waits for a load rather than take a stale entry.
+	NeedFresh
+	// NeedLasting also loads if the entry is about to go stale.
+	NeedLasting
+	// NeedReload takes none. Its load replaces the key's entry through a mark.
+	NeedReload
+)
+
+func (n Need) metBy(entry *Entry, now Instant) bool {
+	switch {
+	case entry == nil || n == NeedReload:
+		return false
+	case n == NeedLasting:
+		return entry.UntilDue(now) > 0
+	default:
+		return entry.Fresh(now) || (n == NeedServable && entry.ServableWhileRevalidating(now))
+	}
 }
 
 // Request asks for one key.
 type Request struct {
-	Key  Key
+	Key Key
+	// Tags are those that the key implies. The first is for this key alone.
 	Tags []string
-	Arg  any
+	// Arg is handed to the source.
+	Arg any
 }
 
 // Answer is the outcome of a read: an entry with its status, or an error.
@@ -30,117 +48,299 @@ type Answer struct {
 	Entry  *Entry
 	Status Status
 	Age    time.Duration
-	// Err is the cause of a stale answer, or why there is none.
+	// Err is the cause of a stale answer or a fallback, or why there is no answer.
 	Err error
+	// FromStore is set if this read waited for the entry to come from the store.
+	FromStore bool
 }
 
-// Read answers a request from memory or by a load.
-func (e *Engine) Read(ctx context.Context, source *Source, request Request) Answer {
-	answer := e.read(ctx, source, request)
-	request.Key.Space.Count(answer.Status)
-	if outer := TraceOf(ctx); outer != nil && answer.Entry != nil {
-		outer.Tag(answer.Entry.Tags...)
+// Hit is the first step of Read, for callers that do not want to build a
+// Request unless they must. It answers only if nothing else needs to be done.
+func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, age time.Duration) {
+	entry = e.Lookup(key)
+	now := e.Now()
+	if entry == nil || !entry.Fresh(now) || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
+		return nil, 0
 	}
-	return answer
+	key.Space.hits.increment()
+	if scope.Trace != nil {
+		scope.Trace.inherit(entry.Tags, entry.private, Answer{})
+	}
+	if e.debugging.Load() {
+		e.debug(ctx, "larder: hit", entry.key)
+	}
+	return entry, entry.Age(now)
 }
 
-func (e *Engine) read(ctx context.Context, source *Source, request Request) Answer {
-	seen := e.Position()
-	for {
-		found, now := e.Lookup(request.Key), e.Now()
-		switch {
-		case found != nil && found.Fresh(now):
-			return Answer{found, Hit, found.Age(now), nil}
-		case found != nil && found.ServableWhileRevalidating(now):
-			cause := found.StaleCause()
-			if found.ClaimRefresh(now) {
-				values := source.Values(ctx)
-				e.Refresh(found, request.Tags, func(load *Load) { e.run(values, source, load, request.Arg) })
+// A Reading is one request on its way to an answer.
+type Reading struct {
+	Request
+	Answer
+
+	done, alone, waited bool
+
+	// The load that it waits for, and what it found before that.
+	load  *Load
+	role  Role
+	found *Entry
+}
+
+// A reader is one call of Read.
+type reader struct {
+	*Engine
+	ctx    context.Context
+	scope  *Scope
+	source *Source
+	need   Need
+	// seen is the ledger's position when the call began.
+	seen ledger.Position
+
+	// What the current round has yet to start: the loads that it leads, and its refreshes.
+	jobs, refreshes []Job
+}
+
+// Read answers the readings from memory, from the store or by loads. The loads
+// that it leads are given to the source together.
+func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings []Reading) {
+	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need, seen: e.Position()}
+	e.noteLogLevel()
+	outer := r.scope.Trace
+	if outer != nil && outer.load.patient && need == NeedServable {
+		// Nobody waits for the outer load, and it would keep a stale part for a whole lifetime.
+		r.need = NeedFresh
+	}
+	for pending := true; pending; {
+		for i := range readings {
+			if reading := &readings[i]; !reading.done {
+				reading.done = r.begin(reading)
 			}
-			return Answer{found, Stale, found.Age(now), cause}
-		case ctx.Err() != nil:
-			return e.failed(request.Key, ctx.Err())
 		}
-
-		load, role := (*Load)(nil), Leader
-		if source.Unshared {
-			load = e.BeginAlone(request.Key, found, request.Tags)
-		} else if load, role = e.Begin(request.Key, found, request.Tags); role == Late {
-			continue
+		r.dispatch()
+		pending = false
+		for i := range readings {
+			if reading := &readings[i]; !reading.done {
+				reading.done = r.await(reading)
+				pending = pending || !reading.done
+			}
 		}
-		if role == Leader && !load.Ended() {
-			go e.run(source.Values(ctx), source, load, request.Arg)
-		}
-		select {
-		case <-ctx.Done():
-			return e.failed(request.Key, ctx.Err())
-		case <-load.done:
-		}
-		// This repeats once at most: the next load begins after seen.
-		if !load.Suits(seen) {
-			continue
-		}
-		if load.err != nil {
-			return e.failed(request.Key, load.err)
-		}
-		return Answer{load.entry, Miss, load.entry.Age(e.Now()), nil}
+	}
+	for i := range readings {
+		r.conclude(&readings[i], need)
 	}
 }
 
-// failed answers a read that got no value from a load. It looks the key up
-// again because the old entry may have been invalidated during the wait.
-func (e *Engine) failed(key Key, err error) Answer {
-	found, now := e.Lookup(key), e.Now()
-	switch {
-	case found == nil || !found.ServableOnError(now):
-		return Answer{Err: err}
-	case found.Fresh(now):
-		return Answer{found, Hit, found.Age(now), nil}
-	default:
-		return Answer{found, Stale, found.Age(now), err}
+var errRecursive = errors.New("larder: a loader read the key that it is loading")
+
+// begin answers from memory, or else begins or joins a load.
+func (r *reader) begin(reading *Reading) (answered bool) {
+	terms := loadTerms{
+		private: r.source.Private, patient: r.need != NeedServable, replaces: r.need == NeedReload,
+		transient: r.source.Unstored || r.scope.Bypass,
+	}
+	terms.tiered = r.source.Codec != nil && !terms.transient
+	for {
+		if !terms.transient {
+			reading.found = r.Lookup(reading.Key)
+		}
+		found, now := reading.found, r.Now()
+		switch {
+		case found != nil && !found.recheckDue(now) && r.serve(reading, found, now):
+			return true
+		case r.Closed():
+			reading.Err = ErrClosed
+			return true
+		case r.ctx.Err() != nil:
+			return r.fail(reading, r.ctx.Err())
+		case r.scope.Trace.loading(reading.Key):
+			reading.Err = errRecursive
+			return true
+		}
+
+		reading.load, reading.role = r.beginLoad(reading.Key, found, reading.Tags, terms, !terms.transient && !reading.alone)
+		switch reading.role {
+		case Leader:
+			r.jobs = append(r.jobs, Job{Load: reading.load, Arg: reading.Arg, need: r.need})
+			return false
+		case Waiter:
+			// Only a look at the store was due, and that load may be at the origin for long.
+			return reading.load.patient && r.serve(reading, found, now)
+		case Late:
+		}
 	}
 }
 
-var errGoexit = errors.New("larder: the loader called runtime.Goexit")
+// serve answers with a stored entry if it will do, and has it refreshed if that is due.
+func (r *reader) serve(reading *Reading, entry *Entry, now Instant) bool {
+	if !r.need.metBy(entry, now) {
+		return false
+	}
+	reading.Answer = Answer{Entry: entry, Status: Hit, Age: entry.Age(now)}
+	if !entry.Fresh(now) {
+		reading.Status, reading.Err = Stale, entry.StaleCause()
+	}
+	if entry.TTL(now) <= entry.RefreshAhead && entry.ClaimRefresh(now) {
+		r.refreshes = append(r.refreshes, Job{Arg: reading.Arg, stale: entry, tags: reading.Tags, need: NeedFresh})
+	}
+	return true
+}
 
-// run calls a loader and ends its load, however the loader exits.
-func (e *Engine) run(values context.Context, source *Source, load *Load, arg any) {
-	defer func() {
-		if panicked := recover(); panicked != nil {
-			e.Log.Error("larder: loader panicked", "query", load.key.Space.Name, "panic", panicked, "stack", string(debug.Stack()))
-			load.Fail(fmt.Errorf("larder: the loader panicked: %v", panicked))
-		}
-		load.Fail(errGoexit)
-	}()
-	load.Arg = arg
-	content, err := source.Load(loadContext{WithTrace(values, &load.trace), load}, load)
-	if err != nil {
-		load.Fail(err)
+// dispatch starts the loads and refreshes that the round has gathered.
+func (r *reader) dispatch() {
+	if len(r.jobs)+len(r.refreshes) == 0 {
 		return
 	}
-	load.Commit(content)
-}
-
-// loadContext ends with its load, and with no caller.
-type loadContext struct {
-	context.Context
-	load *Load
-}
-
-func (c loadContext) Deadline() (time.Time, bool) {
-	e := c.load.engine
-	return e.started.Add(later(c.load.began, e.loadTimeout)), true
-}
-
-func (c loadContext) Done() <-chan struct{} { return c.load.done }
-
-func (c loadContext) Err() error {
-	switch {
-	case !c.load.Ended():
-		return nil
-	case errors.Is(c.load.err, context.DeadlineExceeded):
-		return context.DeadlineExceeded
-	default:
-		return context.Canceled
+	e, source, jobs, refreshes := r.Engine, r.source, r.jobs, r.refreshes
+	r.jobs, r.refreshes = nil, nil
+	values := scopedContext{source.Values(r.ctx), Scope{Bypass: r.scope.Bypass}}
+	if source.Private {
+		values.scope.User = r.scope.User
 	}
+	if len(jobs) > 0 {
+		go e.run(values, source, jobs, r.scope.Trace)
+	}
+	if len(refreshes) > 0 {
+		terms := loadTerms{private: source.Private, patient: true, tiered: source.Codec != nil}
+		e.refresh(refreshes, terms, func(begun []Job) { e.run(values, source, begun, nil) })
+	}
+}
+
+// await waits for the reading's load, and reports whether that has answered it.
+func (r *reader) await(reading *Reading) (answered bool) {
+	load := reading.load
+	if r.giveUpOn(reading) {
+		return true
+	}
+	if reading.role == Waiter {
+		// A read loads for itself if it may not have the result, or if it wants a
+		// load of its own and has let one pass. After a mark it waits once more at
+		// most, because the next load begins after seen.
+		switch {
+		case r.need == NeedReload:
+			reading.alone, reading.waited = reading.waited, true
+			return false
+		case load.exclusive():
+			reading.alone = true
+			return false
+		case !load.Suits(r.seen):
+			return false
+		}
+	}
+	switch entry, now := load.entry, r.Now(); {
+	case load.err != nil:
+		return r.fail(reading, load.err)
+	case load.fromStore:
+		answered = r.serve(reading, entry, now)
+		reading.FromStore = answered
+		r.dispatch()
+		return answered
+	case load.inherited.Status != 0:
+		reading.Answer = load.inherited
+		reading.Entry = entry
+	case load.transient:
+		reading.Answer = Answer{Entry: entry, Status: Bypass, Age: entry.Age(now)}
+	default:
+		reading.Answer = Answer{Entry: entry, Status: Miss, Age: entry.Age(now)}
+	}
+	return true
+}
+
+// giveUpOn waits for the reading's load to end. It answers the reading instead,
+// and says so, if the caller leaves or the soft timeout passes.
+func (r *reader) giveUpOn(reading *Reading) bool {
+	var slow <-chan time.Time
+	if timeout := r.source.SoftTimeout; timeout > 0 && reading.found != nil && r.need == NeedServable {
+		// Counted from the load's beginning, so that not every caller waits it out.
+		timer := time.NewTimer(timeout - (r.Now() - reading.load.began))
+		defer timer.Stop()
+		slow = timer.C
+	}
+	for !reading.load.Ended() {
+		select {
+		case <-reading.load.done:
+		case <-r.ctx.Done():
+			return r.fail(reading, r.ctx.Err())
+		case <-slow:
+			if r.standIn(reading, ErrSlow) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// fail answers a reading that got no value from a load.
+func (r *reader) fail(reading *Reading, err error) (answered bool) {
+	reading.Answer = Answer{Err: err}
+	// A caller that has gone away is not an origin that has failed.
+	if r.need == NeedReload || r.Closed() || errors.Is(r.ctx.Err(), context.Canceled) {
+		return true
+	}
+	stale, fallback := r.source.Excuses(err)
+	if stale && !r.scope.Bypass && r.standIn(reading, err) {
+		return true
+	}
+	if fallback {
+		reading.Status = Fallback
+	}
+	return true
+}
+
+// standIn answers with a stored entry, if one may stand in for a load. It looks
+// the key up again because the old entry may have been invalidated during the wait.
+func (r *reader) standIn(reading *Reading, cause error) bool {
+	found, now := r.Lookup(reading.Key), r.Now()
+	switch {
+	case found == nil || !found.ServableOnError(now):
+		return false
+	case found.Fresh(now):
+		reading.Answer = Answer{Entry: found, Status: Hit, Age: found.Age(now)}
+	default:
+		reading.Answer = Answer{Entry: found, Status: Stale, Age: found.Age(now), Err: cause}
+	}
+	return true
+}
+
+// conclude counts an answer and passes what it rests on to the load that it was read for.
+func (r *reader) conclude(reading *Reading, asked Need) {
+	if space := reading.Key.Space; asked == NeedServable {
+		space.Count(reading.Status)
+		if reading.FromStore && reading.Status == Hit {
+			space.storeHits.Add(1)
+		}
+		if reading.Status == Hit && r.debugging.Load() {
+			r.debug(r.ctx, "larder: hit", reading.Key)
+		}
+	}
+	outer := r.scope.Trace
+	if outer == nil {
+		return
+	}
+	tags, private := reading.Tags, r.source.Private
+	if reading.Entry != nil {
+		tags, private = reading.Entry.Tags, reading.Entry.private
+	}
+	if load := reading.load; reading.Entry == nil && load != nil && load.Ended() && (reading.role == Leader || !load.exclusive()) {
+		// The outer loader may make something of an error, too.
+		outer.inherit(load.trace.Tags(), load.trace.private.Load(), Answer{})
+	}
+	outer.inherit(tags, private, reading.Answer)
+}
+
+// Peek returns what memory or the store holds for a request, inside any of its windows.
+func (e *Engine) Peek(ctx context.Context, source *Source, request Request) Answer {
+	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source}
+	reading := Reading{Request: request}
+	if e.Closed() {
+		return Answer{Err: ErrClosed}
+	}
+	found := e.Lookup(request.Key)
+	if source.Codec != nil && (found == nil || found.recheckDue(e.Now())) {
+		// A load that never starts: it only stamps the copy from the store.
+		e.consultStore(source, e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: true}))
+	}
+	if !r.scope.Bypass && r.standIn(&reading, nil) && reading.Status == Stale {
+		reading.Err = reading.Entry.StaleCause()
+	}
+	r.conclude(&reading, NeedFresh)
+	return reading.Answer
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -39,20 +40,43 @@ func (e *Entry) ClaimRefresh(now Instant) bool {
 
 // Refresh queues a background load for a claimed entry. run must end the load.
 func (e *Engine) Refresh(stale *Entry, tags []string, run func(*Load)) {
+	e.refresh([]Job{{stale: stale, tags: tags}}, loadTerms{patient: true}, func(begun []Job) { run(begun[0].Load) })
+}
+
+// refresh queues one background call for the jobs' claimed entries.
+func (e *Engine) refresh(jobs []Job, terms loadTerms, run func(begun []Job)) {
+	unclaim := func(stale *Entry) { stale.refresh.Store(&refreshState{err: stale.refreshError()}) }
 	queued := e.refreshes.submit(func() {
-		// The load begins only now, so that no reader waits on a queued one.
-		load, role := e.Begin(stale.key, stale, tags)
-		if role != Leader || load.Ended() {
-			stale.refresh.Store(&refreshState{err: stale.refreshError()})
+		// The loads begin only now, so that no reader waits on a queued one.
+		begun := jobs[:0]
+		for _, job := range jobs {
+			var role Role
+			if job.Load, role = e.beginLoad(job.stale.key, job.stale, job.tags, terms, true); role == Leader && !job.Ended() {
+				begun = append(begun, job)
+			} else {
+				unclaim(job.stale)
+			}
+		}
+		if len(begun) == 0 {
 			return
 		}
 		// On its own goroutine, so that a loader that ignores its deadline does not keep the worker.
-		go run(load)
-		<-load.done
-		stale.refresh.Store(&refreshState{retryAt: e.Now() + refreshBackoff, err: load.err})
+		go run(slices.Clone(begun))
+		for _, job := range begun {
+			<-job.done
+			state := &refreshState{retryAt: e.Now() + refreshBackoff}
+			if !job.exclusive() { // or its error would be shown to every reader
+				if state.err = job.err; job.err == nil {
+					state.err = job.inherited.Err
+				}
+			}
+			job.stale.refresh.Store(state)
+		}
 	})
 	if !queued {
-		stale.refresh.Store(&refreshState{err: stale.refreshError()})
+		for _, job := range jobs {
+			unclaim(job.stale)
+		}
 	}
 }
 

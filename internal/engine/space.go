@@ -2,6 +2,7 @@ package engine
 
 import (
 	"hash/maphash"
+	"reflect"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -13,10 +14,14 @@ type Space struct {
 	// Name groups spaces in the statistics.
 	Name string
 
-	seed maphash.Seed
+	// prefix makes a key's ID its key in the store.
+	prefix string
+	seed   maphash.Seed
 
-	hits     stripedCounter
-	answers  [statusCount]atomic.Int64
+	hits                   stripedCounter
+	answers                [statusCount]atomic.Int64
+	storeHits, storeErrors atomic.Int64
+
 	loads    atomic.Int64
 	failures atomic.Int64
 	loadTime atomic.Int64
@@ -25,12 +30,19 @@ type Space struct {
 }
 
 // Space returns the space with a comparable identity, creating it on first use.
-func (e *Engine) Space(name string, identity any) *Space {
+func (e *Engine) Space(name string, identity any) *Space { return e.space(name, "", identity) }
+
+// QuerySpace returns the space whose keys in the store start with prefix, and whose values have one Go type.
+func (e *Engine) QuerySpace(name, prefix string, values reflect.Type) *Space {
+	return e.space(name, prefix, [2]any{prefix, values})
+}
+
+func (e *Engine) space(name, prefix string, identity any) *Space {
 	e.spacesMu.Lock()
 	defer e.spacesMu.Unlock()
 	space := e.spaces[identity]
 	if space == nil {
-		space = &Space{Name: name, seed: maphash.MakeSeed()}
+		space = &Space{Name: name, prefix: prefix, seed: maphash.MakeSeed()}
 		e.spaces[identity] = space
 	}
 	return space
@@ -44,7 +56,9 @@ type Key struct {
 
 func (k Key) hash() uint64 { return maphash.String(k.Space.seed, k.ID) }
 
-// Count records one answer.
+func (k Key) inStore() string { return k.Space.prefix + k.ID }
+
+// Count records one answer or, for the zero Status, one error.
 func (s *Space) Count(status Status) {
 	if status == Hit {
 		s.hits.increment()
@@ -55,10 +69,11 @@ func (s *Space) Count(status Status) {
 
 // Counts are the statistics of the spaces with one name.
 type Counts struct {
-	Answers         [statusCount]int64 // by Status
-	Loads, Failures int64
-	LoadTime        time.Duration
-	Entries, Bytes  int64
+	Answers                [statusCount]int64 // by Status
+	StoreHits, StoreErrors int64
+	Loads, Failures        int64
+	LoadTime               time.Duration
+	Entries, Bytes         int64
 }
 
 // Stats is a snapshot of an engine.
@@ -85,7 +100,9 @@ func (e *Engine) Stats() Stats {
 		for status := range s.answers {
 			counts.Answers[status] += s.answers[status].Load()
 		}
+		counts.StoreHits += s.storeHits.Load() // before the hits, which are counted first and include these
 		counts.Answers[Hit] += s.hits.sum()
+		counts.StoreErrors += s.storeErrors.Load()
 		counts.Loads += s.loads.Load()
 		counts.Failures += s.failures.Load()
 		counts.LoadTime += time.Duration(s.loadTime.Load())

@@ -19,6 +19,7 @@ func (e *Engine) sweepUntilClosed() {
 		case <-timer.C:
 		case <-e.ledger.Turnover():
 		}
+		e.noteLogLevel()
 		began := e.Now()
 		e.sweep(began)
 		timer.Reset(max(minSweepInterval, sweepRest*(e.Now()-began)))

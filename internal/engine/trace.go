@@ -1,23 +1,37 @@
 package engine
 
 import (
-	"context"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A Trace collects what becomes known about a value while it loads. Its methods
 // may be called from any goroutine that the loader starts.
 type Trace struct {
+	load *Load
+	// jobs are the loads of this loader call, and outer is the trace of the call that waits for it.
+	jobs  []Job
+	outer *Trace
+
+	private   atomic.Bool // per-user data has been read
+	exclusive atomic.Bool
+
 	mu   sync.Mutex
 	tags []string
 	seen map[string]struct{} // the same tags, once there are too many to scan
+	// worst is the most doubtful answer that was read.
+	worst Answer
 }
 
 const maxScannedTags = 16
 
 // Tag adds tags to the value.
 func (t *Trace) Tag(tags ...string) {
+	if len(tags) == 0 {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tag := range tags {
@@ -46,15 +60,53 @@ func (t *Trace) Tags() []string {
 	return slices.Clip(t.tags)
 }
 
-type traceKey struct{}
+// Private says that the value is one user's.
+func (t *Trace) Private() { t.private.Store(true) }
 
-// WithTrace returns a context whose reads and tags are recorded in t.
-func WithTrace(ctx context.Context, t *Trace) context.Context {
-	return context.WithValue(ctx, traceKey{}, t)
+// Exclusive keeps the value from the load's waiters and from memory.
+func (t *Trace) Exclusive() { t.exclusive.Store(true) }
+
+// Jobs returns the loads of the loader call that t, which may be nil, belongs to.
+func (t *Trace) Jobs() []Job {
+	if t == nil {
+		return nil
+	}
+	return t.jobs
 }
 
-// TraceOf returns the trace of the load that ctx belongs to, or nil.
-func TraceOf(ctx context.Context) *Trace {
-	t, _ := ctx.Value(traceKey{}).(*Trace)
-	return t
+// inherit records a read that was made for the value.
+func (t *Trace) inherit(tags []string, private bool, answer Answer) {
+	t.Tag(tags...)
+	if private {
+		t.private.Store(true)
+	}
+	// Stale by age alone is the ordinary course of things, and the policy's own choice.
+	if answer.Status == Fallback || (answer.Status == Stale && !errors.Is(answer.Err, ErrAged)) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if answer.Status > t.worst.Status {
+			t.worst.Status, t.worst.Err = answer.Status, answer.Err
+		}
+		t.worst.Age = max(t.worst.Age, answer.Age)
+	}
+}
+
+func (t *Trace) inherited() Answer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.worst
+}
+
+func (t *Trace) merge(from *Trace) { t.inherit(from.Tags(), from.private.Load(), from.inherited()) }
+
+// loading reports whether a read of key from inside t's loader would wait for itself.
+func (t *Trace) loading(key Key) bool {
+	for ; t != nil; t = t.outer {
+		for i := range t.jobs {
+			if load := t.jobs[i].Load; load.key == key && !load.Ended() {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -54,6 +54,8 @@ func (c compiler) compile(t reflect.Type) (encode encoder, err error) {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[time.Time]():
 		return encodeTime, nil
+	case t == reflect.TypeFor[Secret]():
+		return encodeSecret, nil
 	case t.Implements(reflect.TypeFor[context.Context]()),
 		kind == reflect.Func, kind == reflect.Chan, kind == reflect.UnsafePointer:
 		return nil, fmt.Errorf("it holds a %v, which has no value to key on", t)

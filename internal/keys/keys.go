@@ -39,6 +39,9 @@ func NewEncoder[K any]() (*Encoder[K], error) {
 		return nil, err
 	}
 	e := &Encoder[K]{kind: t.Kind(), encode: encode}
+	if t == reflect.TypeFor[Secret]() {
+		e.kind = reflect.Invalid // not a string that is its own text
+	}
 	e.scratch.New = func() any { return new(scratch[K]) }
 	return e, nil
 }

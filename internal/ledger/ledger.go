@@ -86,10 +86,26 @@ func (l *Ledger) Turnover() <-chan struct{} { return l.turnover }
 func (l *Ledger) Mark(kind Kind, now time.Duration, tags ...Tag) Position {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.mark(kind, now, tags)
+	next := l.append(kind, now, tags...)
+	// Published last: whoever reads this position must find its marks in the buckets.
+	l.position.Store(uint64(next))
+	return next
 }
 
-func (l *Ledger) mark(kind Kind, now time.Duration, tags []Tag) Position {
+// Replace appends a hard mark on one tag, and calls install with its position
+// before anyone else can see that. It does neither if one of guarded has a hard
+// mark after since; install is told of a soft one. install must not use the ledger's lock.
+func (l *Ledger) Replace(tag Tag, guarded []Tag, since Position, install func(Position, Verdict)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if verdict := l.search(guarded, since); verdict.Kind != Hard {
+		next := l.append(Hard, 0, tag)
+		install(next, verdict)
+		l.position.Store(uint64(next))
+	}
+}
+
+func (l *Ledger) append(kind Kind, now time.Duration, tags ...Tag) Position {
 	next := l.Position() + 1
 	for _, tag := range tags {
 		if l.young.bytes >= l.limit {
@@ -99,8 +115,6 @@ func (l *Ledger) mark(kind Kind, now time.Duration, tags []Tag) Position {
 		l.bucket(tag).Store(uint64(next))
 	}
 	l.account()
-	// Published last: whoever reads this position must find its marks in the buckets.
-	l.position.Store(uint64(next))
 	return next
 }
 

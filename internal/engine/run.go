@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/larder-cache/larder/internal/parallel"
+)
+
+// A Source says how a query's values are loaded.
+type Source struct {
+	// Values returns the context whose values a loader sees, given its first caller's.
+	Values func(caller context.Context) context.Context
+	// Load gives each job its Content or its Err.
+	Load func(ctx context.Context, jobs []Job)
+	// Excuses says what may be served instead of an error.
+	Excuses func(error) (stale, fallback bool)
+	// Codec is set if the values are also kept in the store.
+	Codec *Codec
+
+	// Private is set if each key names a user.
+	Private bool
+	// Unstored gives every read a load of its own and keeps nothing.
+	Unstored bool
+	// SoftTimeout is how long a load may take before a stale entry stands in for it.
+	SoftTimeout time.Duration
+}
+
+// A Job is a load in the hands of a source.
+type Job struct {
+	*Load
+	Arg any
+
+	Content Content
+	Err     error
+	// Revoked says that Err also rules out the key's stored value.
+	Revoked bool
+
+	need Need
+	// stale and tags describe a refresh until its load has begun.
+	stale *Entry
+	tags  []string
+}
+
+var errGoexit = errors.New("larder: the loader called runtime.Goexit")
+
+// run asks the store and then the source, and ends the jobs' loads however the
+// source exits. outer is the trace of the load that waits for them, if any.
+func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Trace) {
+	returned := false
+	defer func() {
+		if !returned {
+			e.crashed(jobs, recover())
+		}
+	}()
+	if jobs[0].tiered {
+		e.takeFromStore(source, jobs)
+	}
+	if jobs = slices.DeleteFunc(jobs, func(job Job) bool { return job.Ended() }); len(jobs) > 0 {
+		// One loader call has one context, so the first load's trace speaks for all.
+		lead := jobs[0].Load
+		lead.trace.outer, lead.trace.jobs = outer, jobs
+		values.scope.Trace = &lead.trace
+		source.Load(&loadContext{values, lead}, jobs)
+		e.finish(source, jobs)
+	}
+	returned = true
+}
+
+func (e *Engine) crashed(jobs []Job, panicked any) {
+	err := errGoexit
+	if panicked != nil {
+		err = fmt.Errorf("larder: the loader panicked: %v", panicked)
+		e.Log.Error("larder: loader panicked", "query", jobs[0].key.Space.Name, "panic", panicked, "stack", string(debug.Stack()))
+	}
+	shareTrace(jobs)
+	for i := range jobs {
+		jobs[i].Fail(err)
+	}
+}
+
+func shareTrace(jobs []Job) {
+	for i := 1; i < len(jobs); i++ {
+		jobs[i].trace.merge(&jobs[0].trace)
+	}
+}
+
+// finish ends the loads with what the source gave them, and then tells the store.
+func (e *Engine) finish(source *Source, jobs []Job) {
+	tiered := jobs[0].tiered
+	if tiered {
+		// Taken before any caller has its answer, so that a Close that follows waits for the writes.
+		e.store.writing.RLock()
+		defer e.store.writing.RUnlock()
+	}
+	shareTrace(jobs)
+	for i := range jobs {
+		job := &jobs[i]
+		if job.Err == nil {
+			job.Commit(job.Content)
+			continue
+		}
+		if job.Previous != nil && (job.Revoked || job.exclusive()) {
+			e.Drop(job.Previous)
+		}
+		job.Fail(job.Err)
+	}
+	if tiered {
+		parallel.Each(len(jobs), storeConcurrency, func(i int) { e.updateStore(source, &jobs[i]) })
+	}
+}
+
+// loadContext ends with its load, and with no caller.
+type loadContext struct {
+	scopedContext
+	load *Load
+}
+
+func (c *loadContext) Deadline() (time.Time, bool) {
+	e := c.load.engine
+	return e.Time(later(c.load.began, e.loadTimeout)), true
+}
+
+func (c *loadContext) Done() <-chan struct{} { return c.load.done }
+
+func (c *loadContext) Err() error {
+	switch {
+	case !c.load.Ended():
+		return nil
+	case errors.Is(c.load.err, context.DeadlineExceeded):
+		return context.DeadlineExceeded
+	default:
+		return context.Canceled
+	}
+}

@@ -1,0 +1,50 @@
+package engine
+
+import "context"
+
+// A Scope is all that a context says about a read. It is one value so that a
+// hit walks the context once.
+type Scope struct {
+	// Trace belongs to the load that the read is made for, if any.
+	Trace *Trace
+	// User is a hash of the user's id, or empty.
+	User string
+	// Bypass gives the read a load of its own, which is not stored.
+	Bypass bool
+}
+
+type scopeKey struct{}
+
+var noScope Scope
+
+// ScopeOf returns the scope of a context, which the caller must not change.
+func ScopeOf(ctx context.Context) *Scope {
+	if scope, ok := ctx.Value(scopeKey{}).(*Scope); ok {
+		return scope
+	}
+	return &noScope
+}
+
+// WithScope returns a context with the scope.
+func WithScope(ctx context.Context, scope Scope) context.Context {
+	return &scopedContext{ctx, scope}
+}
+
+// WithTrace returns a context whose reads and tags are recorded in t.
+func WithTrace(ctx context.Context, t *Trace) context.Context {
+	scope := *ScopeOf(ctx)
+	scope.Trace = t
+	return WithScope(ctx, scope)
+}
+
+type scopedContext struct {
+	context.Context
+	scope Scope
+}
+
+func (c *scopedContext) Value(key any) any {
+	if key == (scopeKey{}) {
+		return &c.scope
+	}
+	return c.Context.Value(key)
+}

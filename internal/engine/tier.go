@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/larder-cache/larder/internal/envelope"
+	"github.com/larder-cache/larder/internal/ledger"
+	"github.com/larder-cache/larder/internal/parallel"
+)
+
+// This file moves entries between memory and the store.
+
+const (
+	// recheckAfter is how long memory is trusted before the store is asked again.
+	// With no shared ledger, that is how another process's write becomes known.
+	recheckAfter = time.Second
+	// storeConcurrency bounds the calls that one batch makes at once.
+	storeConcurrency = 16
+)
+
+// A Codec puts a source's values into envelopes and takes them out.
+type Codec struct {
+	Pack   func(value any, into *envelope.Envelope) error
+	Unpack func(from *envelope.Envelope) (Content, error)
+}
+
+// takeFromStore ends the loads that the store can answer, and gives the others
+// whatever it holds as their previous entry.
+func (e *Engine) takeFromStore(source *Source, jobs []Job) {
+	began := e.Now()
+	parallel.Each(len(jobs), storeConcurrency, func(i int) {
+		job := &jobs[i]
+		// A slow store costs a large batch one wait, not one per key.
+		if e.Now()-began < e.store.timeout {
+			e.consultStore(source, job.Load)
+		}
+		if entry := job.Previous; job.need.metBy(entry, e.Now()) && entry != job.stale {
+			job.adopt(entry)
+		}
+	})
+}
+
+// consultStore brings a load's previous entry, and memory, into line with the store.
+func (e *Engine) consultStore(source *Source, load *Load) {
+	// Read before the store is: a write that lands meanwhile must not look like a deletion.
+	held, heldAs := load.Previous, uint32(0)
+	if held != nil {
+		heldAs = held.storedAs.Load()
+	}
+	data, found, err := e.store.get(load.key)
+	var stored *envelope.Envelope
+	if found {
+		if stored, err = envelope.Decode(load.key.inStore(), data, e.store.maxEntry); err != nil {
+			e.damaged(load.key, err)
+			stored = nil
+		}
+	}
+
+	unchanged := err != nil || (stored == nil && heldAs == 0) || (stored != nil && stored.ID == heldAs)
+	// Until the held entry's own write has landed, the store's is simply the older one.
+	if held != nil && (unchanged || (heldAs == 0 && !stored.Born.After(e.Time(held.born)))) {
+		held.scheduleAttention(e.Now() + recheckAfter)
+		return
+	}
+	load.Previous = nil
+	if stored != nil {
+		load.Previous = e.unpack(source, load, stored)
+	}
+	if held != nil {
+		e.Drop(held)
+	}
+}
+
+// unpack puts a stored entry into memory, unless it is damaged, invalid or spent.
+func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *Entry {
+	var content Content
+	err := protect(func() (err error) {
+		content, err = source.Codec.Unpack(stored)
+		return err
+	})
+	if err != nil {
+		e.damaged(load.key, err)
+		return nil
+	}
+	content.Age, content.LoadTime = max(0, time.Since(stored.Born)), stored.LoadTime
+	content.Lifetime = Lifetime{stored.MaxAge, stored.StaleWhileRevalidate, stored.StaleIfError, stored.Keep, stored.RefreshAhead}
+	entry := load.newEntry(load.key, content, slices.Concat(load.tags, stored.Tags))
+	entry.storedAs.Store(stored.ID)
+	// Numbered before it is validated, so that it cannot displace a write that it missed.
+	entry.sequence, entry.copied = e.sequence.Add(1), true
+
+	// The copy is as old as the load that made it, not as this one.
+	stamp := ledger.Position(stored.Stamp)
+	if stored.Epoch != e.store.epoch {
+		stamp = e.store.timeline.positionAt(stored.Born.Add(-stored.LoadTime))
+	}
+	entry.checked.Store(uint64(min(stamp, e.Position())))
+	if !e.validate(entry) || entry.spent(e.Now()) {
+		return nil
+	}
+	e.memory.put(entry)
+	return entry
+}
+
+func (e *Engine) damaged(key Key, err error) {
+	key.Space.storeErrors.Add(1)
+	e.complain(key.Space, complainDamaged, slog.String("key", key.inStore()), slog.Any("error", err))
+}
+
+// updateStore writes what a finished load has stored, or removes what it has ruled out.
+func (e *Engine) updateStore(source *Source, job *Job) {
+	// Failures have been counted and logged, and no caller is left to tell.
+	switch {
+	case job.stored:
+		_ = e.writeToStore(source, job.entry, len(job.Load.tags))
+	case job.Previous != nil && (job.Revoked || (job.err == nil && job.inherited.Status == 0)):
+		_ = e.store.remove(job.key)
+	}
+}
+
+// writeToStore writes an entry whose first tags are implied by its key.
+func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
+	// In this order: validate lowers staleAt before it raises checked.
+	stamp, fresh := entry.checked.Load(), max(0, entry.TTL(entry.born))
+	packed := envelope.Envelope{
+		ID: rand.Uint32() | 1, Epoch: e.store.epoch, Stamp: stamp,
+		Born: time.Now().Add(-entry.Age(e.Now())), LoadTime: entry.LoadTime, Tags: entry.Tags[implied:],
+		MaxAge: fresh, StaleWhileRevalidate: entry.StaleWhileRevalidate, StaleIfError: entry.StaleIfError,
+		Keep: entry.Keep, RefreshAhead: entry.RefreshAhead,
+	}
+	var data []byte
+	err := protect(func() error { return source.Codec.Pack(entry.Value, &packed) })
+	if err == nil {
+		data, err = packed.Encode(entry.key.inStore(), e.store.maxEntry)
+	}
+	if err != nil {
+		entry.key.Space.storeErrors.Add(1)
+		e.complain(entry.key.Space, complainEncode, slog.Any("error", err))
+		_ = e.store.remove(entry.key) // or other processes would go on reading the value before this one
+		return fmt.Errorf("larder: the value is in memory, but cannot be put in the store: %w", err)
+	}
+
+	ttl := later(entry.TTL(e.Now()), max(entry.StaleWhileRevalidate, entry.StaleIfError, entry.Keep))
+	if err := e.store.set(entry.key, data, max(ttl, time.Millisecond)); err != nil {
+		return err
+	}
+	// A deletion that overtook this write would be undone by it.
+	if !e.validate(entry) {
+		return e.store.remove(entry.key)
+	}
+	entry.storedAs.Store(packed.ID)
+	return nil
+}
+
+// protect turns a panic in the application's code into an error.
+func protect(f func() error) (err error) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("panic: %v", panicked)
+		}
+	}()
+	return f()
+}

@@ -1,0 +1,35 @@
+package keys
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+)
+
+// Secret is a string that is written only as its hash.
+type Secret string
+
+// String keeps the secret out of formatted text.
+func (Secret) String() string { return "[secret]" }
+
+// GoString does the same for %#v.
+func (s Secret) GoString() string { return s.String() }
+
+// MarshalText does the same for JSON and for logs.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// secretMark cannot come from anything else, because strings have their asterisks escaped.
+const secretMark = "*secret*"
+
+func encodeSecret(dst []byte, v reflect.Value, _ int) ([]byte, error) {
+	return AppendHash(append(dst, secretMark...), v.String()), nil
+}
+
+// Settings returns the whole canonical text of a value that holds no Secret.
+func Settings(settings any) (string, error) {
+	text, err := encodeInterface(nil, reflect.ValueOf(&settings).Elem(), 0)
+	if err == nil && strings.Contains(string(text), secretMark) {
+		err = errors.New("it holds a Secret; give a name for the account instead, so that a new token keeps the entries")
+	}
+	return string(text), err
+}

@@ -1,0 +1,141 @@
+package larder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// This file is the engine's way to a query's loaders.
+
+// A call is what the engine hands back with each load.
+type call[K any] struct {
+	key K
+	notebook
+}
+
+// loaderValues keeps one caller's credentials out of a value that others will get.
+func (q *Query[K, V]) loaderValues(caller context.Context) context.Context {
+	switch carry := q.cache.config.Carry; {
+	case q.policy.Private:
+		return context.WithoutCancel(caller)
+	case carry != nil:
+		return context.WithoutCancel(carry(caller, context.Background()))
+	default:
+		return context.Background()
+	}
+}
+
+func (q *Query[K, V]) excuses(err error) (stale, fallback bool) {
+	answered := isNotFound(err) || isDenied(err)
+	if stale = !answered; q.options.StaleIf != nil {
+		stale = q.options.StaleIf(err)
+	}
+	// An error that the application takes for a passing one is that, whatever its status.
+	return stale, q.options.Fallback != nil && (stale || !answered)
+}
+
+// An outcome is what a loader said about one key.
+type outcome[V any] struct {
+	value V
+	tags  []string
+	err   error
+	notes
+	took time.Duration
+}
+
+func (q *Query[K, V]) loadOne(ctx context.Context, jobs []engine.Job) {
+	job := &jobs[0]
+	if q.load == nil {
+		job.Err = fmt.Errorf("larder: query %q has no loader, and nothing is stored for the key", q.space.Name)
+		return
+	}
+	c, began := job.Arg.(*call[K]), q.engine.Now()
+	c.notes.copyOnRead = q.options.CopyOnRead
+	var o outcome[V]
+	o.value, o.err = q.load(ctx, c.key)
+	o.took = q.engine.Now() - began
+	c.use(func(n *notes) { o.notes = *n })
+	q.settle(job, &o)
+}
+
+func (q *Query[K, V]) loadMany(ctx context.Context, jobs []engine.Job) {
+	lead, began := jobs[0].Arg.(*call[K]), q.engine.Now()
+	lead.notes.batched = true
+	scope := engine.ScopeOf(ctx)
+	keys, outcomes, indexOf := make([]K, len(jobs)), make([]outcome[V], len(jobs)), make(map[string]int, len(jobs))
+	for i := range jobs {
+		keys[i], indexOf[jobs[i].Key().ID], outcomes[i].err = jobs[i].Arg.(*call[K]).key, i, ErrNotFound
+	}
+
+	var mu sync.Mutex
+	err := q.options.LoadMany(ctx, keys, func(key K, value V, tags ...string) {
+		var buffer idBuffer
+		id, err := q.appendID(buffer[:0], scope, &key)
+		mu.Lock()
+		defer mu.Unlock()
+		if i, asked := indexOf[string(id)]; asked && err == nil {
+			outcomes[i] = outcome[V]{value: value, tags: append(outcomes[i].tags, tags...)}
+		}
+	})
+	mu.Lock()
+	indexOf = nil // a goroutine that the loader left behind finds nothing to write to
+	mu.Unlock()
+
+	took := q.engine.Now() - began
+	for i := range jobs {
+		o := &outcomes[i]
+		o.err, o.took = cmp.Or(err, o.err), took
+		lead.use(func(n *notes) { o.notes = *n })
+		q.settle(&jobs[i], o)
+	}
+}
+
+// settle gives a job its content or its error.
+func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
+	policy, err := q.policy, error(nil)
+	if o.policy != nil {
+		policy, err = o.policy.settled()
+	}
+	var previous *record[V]
+	if job.Previous != nil && job.Previous.Value.(*record[V]).notFound == nil {
+		previous = job.Previous.Value.(*record[V])
+	}
+	r := &record[V]{validator: o.validator, period: policy.MaxAge}
+	unmodified := errors.Is(o.err, ErrNotModified)
+
+	switch {
+	case err != nil:
+		job.Err = fmt.Errorf("larder: query %q: SetPolicy: %w", q.space.Name, err)
+		return
+	case o.mistyped:
+		job.Err = fmt.Errorf("larder: query %q: Previous must be called as Previous[%v]", q.space.Name, reflect.TypeFor[V]())
+		return
+	case unmodified && (previous == nil || o.batched):
+		job.Err = fmt.Errorf("larder: query %q: the loader returned ErrNotModified, but Previous had no value for it", q.space.Name)
+		return
+	case unmodified:
+		r.value, r.validator, o.tags = previous.value, cmp.Or(o.validator, previous.validator), job.Previous.Tags
+	case o.err == nil:
+		r.value = o.value
+	default:
+		stale, _ := q.excuses(o.err)
+		if stale || !isNotFound(o.err) {
+			job.Err, job.Revoked = o.err, !stale && isDenied(o.err)
+			return
+		}
+		r.notFound = asNotFound(o.err)
+	}
+
+	if policy.AdaptiveMaxAge > 0 && previous != nil {
+		r.period = policy.adapt(previous.period, unmodified || reflect.DeepEqual(previous.value, r.value))
+	}
+	job.Content = r.content(&policy, o.conditional || unmodified)
+	job.Content.Tags, job.Content.LoadTime = o.tags, o.took
+}

@@ -1,0 +1,134 @@
+package larder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A directive is one field of a Policy and its name in text. One of the pointers is set.
+type directive struct {
+	name, field string
+
+	flag     *bool
+	duration *time.Duration
+	fraction *float64
+}
+
+func (p *Policy) directives() [10]directive {
+	return [...]directive{
+		{name: "private", field: "Private", flag: &p.Private},
+		{name: "no-store", field: "NoStore", flag: &p.NoStore},
+		{name: "max-age", field: "MaxAge", duration: &p.MaxAge},
+		{name: "stale-while-revalidate", field: "StaleWhileRevalidate", duration: &p.StaleWhileRevalidate},
+		{name: "stale-if-error", field: "StaleIfError", duration: &p.StaleIfError},
+		{name: "not-found-max-age", field: "NotFoundMaxAge", duration: &p.NotFoundMaxAge},
+		{name: "soft-timeout", field: "SoftTimeout", duration: &p.SoftTimeout},
+		{name: "jitter", field: "Jitter", fraction: &p.Jitter},
+		{name: "refresh-ahead", field: "RefreshAhead", fraction: &p.RefreshAhead},
+		{name: "adaptive-max-age", field: "AdaptiveMaxAge", duration: &p.AdaptiveMaxAge},
+	}
+}
+
+func (d directive) isSet() bool {
+	return (d.flag != nil && *d.flag) || (d.duration != nil && *d.duration != 0) || (d.fraction != nil && *d.fraction != 0)
+}
+
+// String returns the policy in the form that UnmarshalText reads.
+func (p Policy) String() string {
+	var parts []string
+	for _, d := range p.directives() {
+		switch {
+		case !d.isSet():
+		case d.flag != nil:
+			parts = append(parts, d.name)
+		case d.duration != nil:
+			parts = append(parts, d.name+"="+d.duration.String())
+		default:
+			parts = append(parts, d.name+"="+strconv.FormatFloat(*d.fraction, 'g', -1, 64))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "short")
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads "short", "long" or a list in the style of Cache-Control,
+// such as "max-age=5m, stale-if-error=24h, jitter=10%". Each directive is a field's
+// name in lower case, with hyphens or underscores. A duration without a unit is in seconds.
+func (p *Policy) UnmarshalText(text []byte) error {
+	parsed, err := parsePolicy(strings.ToLower(strings.TrimSpace(string(text))))
+	if err == nil {
+		_, err = parsed.settled()
+	}
+	if err != nil {
+		return fmt.Errorf("larder: policy %q: %w", text, err)
+	}
+	*p = parsed
+	return nil
+}
+
+func parsePolicy(text string) (p Policy, err error) {
+	switch text {
+	case "short":
+		return Short, nil
+	case "long":
+		return Long, nil
+	}
+	directives, given := p.directives(), map[string]bool{}
+	for part := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(part, "=")
+		name = strings.ReplaceAll(strings.TrimSpace(name), "_", "-")
+		i := slices.IndexFunc(directives[:], func(d directive) bool { return d.name == name })
+		switch {
+		case strings.TrimSpace(part) == "":
+			continue
+		case i < 0:
+			return p, fmt.Errorf("%q is not a directive such as max-age=5m", strings.TrimSpace(part))
+		case given[name]:
+			return p, errors.New(name + " is given twice")
+		}
+		given[name] = true
+		if err := directives[i].parse(strings.TrimSpace(value)); err != nil {
+			return p, err
+		}
+	}
+	switch {
+	case len(given) == 0:
+		return p, errors.New("it is empty")
+	case !p.hasWindows() && (given["max-age"] || given["stale-while-revalidate"] || given["stale-if-error"]) && !p.NoStore:
+		// As a Policy it would be Short, which is not what was written.
+		return p, errors.New("it allows no time at all; write no-store to cache nothing")
+	}
+	return p, nil
+}
+
+func (d directive) parse(value string) (err error) {
+	switch {
+	case d.flag != nil:
+		if *d.flag = true; value != "" {
+			return errors.New(d.name + " takes no value")
+		}
+	case d.duration != nil:
+		if *d.duration, err = time.ParseDuration(value); err != nil && strings.Trim(value, "0123456789.") == "" {
+			*d.duration, err = time.ParseDuration(value + "s")
+		}
+		if err != nil {
+			return fmt.Errorf("%s=%s is not a duration such as 90, 500ms, 5m or 24h", d.name, value)
+		}
+	default:
+		number, percent := strings.CutSuffix(value, "%")
+		if *d.fraction, err = strconv.ParseFloat(strings.TrimSpace(number), 64); err != nil {
+			return fmt.Errorf("%s=%s is not a fraction such as 0.1 or 10%%", d.name, value)
+		}
+		if percent {
+			*d.fraction /= 100
+		}
+	}
+	return nil
+}

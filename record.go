@@ -1,0 +1,72 @@
+package larder
+
+import (
+	"time"
+
+	"github.com/larder-cache/larder/internal/deep"
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/envelope"
+)
+
+// A record is the value of a query's entry. It holds the entry itself, just
+// behind what a hit reads, so that the two share cache lines.
+type record[V any] struct {
+	validator string
+	// period is the MaxAge before jitter, from which an adaptive policy goes on.
+	period time.Duration
+
+	value    V
+	notFound error
+	loadedAt time.Time
+	entry    engine.Entry
+}
+
+// recordBytes covers a record without its value and its entry.
+const recordBytes = 64
+
+// minKeep is the least time for which a stale value is kept for its next load to look at.
+const minKeep = time.Hour
+
+// content makes a record that has just been loaded ready for the engine.
+func (r *record[V]) content(policy *Policy, conditional bool) engine.Content {
+	r.loadedAt = time.Now().Round(0)
+	content := r.wrapped()
+	switch {
+	case policy.NoStore:
+	case r.notFound != nil:
+		content.MaxAge = policy.jittered(policy.NotFoundMaxAge)
+	default:
+		content.Lifetime = policy.lifetime(r.period)
+		if conditional || policy.AdaptiveMaxAge > 0 {
+			content.Keep = max(minKeep, r.period)
+		}
+	}
+	return content
+}
+
+func (r *record[V]) wrapped() engine.Content {
+	size := recordBytes + deep.Size(&r.value) + int64(len(r.validator))
+	if r.notFound != nil {
+		size += 2 * int64(len(r.notFound.Error()))
+	}
+	return engine.Content{Value: r, Into: &r.entry, Size: size}
+}
+
+func (q *Query[K, V]) pack(value any, into *envelope.Envelope) (err error) {
+	r := value.(*record[V])
+	into.Validator, into.Period, into.NotFound = r.validator, r.period, r.notFound != nil
+	if !into.NotFound {
+		into.Payload, err = q.options.Codec.Marshal(&r.value)
+	}
+	return err
+}
+
+func (q *Query[K, V]) unpack(from *envelope.Envelope) (engine.Content, error) {
+	r := &record[V]{validator: from.Validator, period: from.Period, loadedAt: from.Born}
+	if from.NotFound {
+		r.notFound = ErrNotFound
+	} else if err := q.options.Codec.Unmarshal(from.Payload, &r.value); err != nil {
+		return engine.Content{}, err
+	}
+	return r.wrapped(), nil
+}

@@ -1,0 +1,26 @@
+// Package store is the contract for a cache's second tier: somewhere that
+// outlives a process, or that several processes share.
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Store keeps values by key. Its methods are called from many goroutines at
+// once, and should return when their context is done.
+//
+// A store may forget any value at any time. It need not check what it returns:
+// values carry their own checksum and lifetime.
+type Store interface {
+	// Get returns the value of a key. A key that has none is not an error.
+	// The caller may keep the value, and does not change it.
+	Get(ctx context.Context, key string) (value []byte, found bool, err error)
+
+	// Set replaces the value of a key. It is of no use after ttl, which is
+	// positive. The store may keep the value, and must not change it.
+	Set(ctx context.Context, key string, value []byte, ttl time.Duration) error
+
+	// Delete removes the value of a key. A key that has none is not an error.
+	Delete(ctx context.Context, key string) error
+}

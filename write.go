@@ -1,0 +1,61 @@
+package larder
+
+import (
+	"context"
+
+	"github.com/larder-cache/larder/internal/deep"
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// Set stores a key's value, as after a write to the origin. A load that is
+// running cannot overwrite it, and the values built from the old one are invalidated.
+//
+// The loader does not run, so give the tags that it would. Without any, the
+// value has those of the one that it replaces, if memory holds that.
+func (q *Query[K, V]) Set(ctx context.Context, key K, value V, tags ...string) error {
+	request, err := q.request(engine.ScopeOf(ctx), key)
+	if err != nil {
+		return err
+	}
+	if q.options.CopyOnRead {
+		value = deep.Copy(value)
+	}
+	content := (&record[V]{value: value, period: q.policy.MaxAge}).content(&q.policy, false)
+	content.Tags = tags
+	return q.engine.Put(ctx, q.one, request, content)
+}
+
+// Delete invalidates one key, and the values built from it. For a Private query it is the key of ctx's user.
+func (q *Query[K, V]) Delete(ctx context.Context, key K) error {
+	request, err := q.request(engine.ScopeOf(ctx), key)
+	if err != nil {
+		return err
+	}
+	request.Arg = nil // a repeat need not keep the key alive
+	return q.cache.invalidate(ctx, ledger.Hard, request.Tags[:1], func() error { return q.engine.Delete(q.one, request) })
+}
+
+// Clear invalidates every key of the query, for every user, and the values built from them.
+func (q *Query[K, V]) Clear(ctx context.Context) error {
+	if q.err != nil {
+		return q.err
+	}
+	return q.cache.Invalidate(ctx, q.tag)
+}
+
+// Refresh loads a key now and stores the value as Set would. If the load fails,
+// Refresh returns its error and the old value stays. It returns ErrRefreshLimited,
+// and loads nothing, within Options.RefreshInterval of the last call for the key.
+func (q *Query[K, V]) Refresh(ctx context.Context, key K) (result Result[V], err error) {
+	request, err := q.request(engine.ScopeOf(ctx), key)
+	switch interval := q.options.RefreshInterval; {
+	case err != nil:
+		result.Err = err
+	case interval > 0 && !q.engine.Markers.Claim(request.Key, engine.ReloadClass, q.engine.Now(), interval):
+		result.Err = ErrRefreshLimited
+	default:
+		q.readRequest(ctx, request, engine.NeedReload, &result)
+	}
+	return result, result.Err
+}
