@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -30,9 +31,14 @@ func parseCoding(name string) (coding, bool) {
 
 type codingSet uint8
 
+// anyCoding differs from every set that is made of codings.
+const anyCoding = ^codingSet(0)
+
 func (c coding) set() codingSet { return 1 << c }
 
 func (s codingSet) has(c coding) bool { return s&c.set() != 0 }
+
+func (s codingSet) best() coding { return coding(bits.Len8(uint8(s)) - 1) }
 
 // header returns the Accept-Encoding that the origin gets: the client's, less
 // what Larder could not decode for another client.
@@ -94,12 +100,27 @@ func compressible(contentType string) bool {
 // the stored one with a suffix. Weakening it instead would break If-Match.
 const codingMark = "~larder-"
 
+func isStrong(etag string) bool {
+	return strings.HasPrefix(etag, `"`) && strings.HasSuffix(etag[1:], `"`)
+}
+
 func appendCodedETag(dst []byte, etag string, c coding) []byte {
-	if !strings.HasPrefix(etag, `"`) || !strings.HasSuffix(etag[1:], `"`) {
+	if !isStrong(etag) {
 		return append(dst, etag...)
 	}
 	dst = append(append(dst, etag[:len(etag)-1]...), codingMark...)
 	return append(append(dst, codingNames[c]...), '"')
+}
+
+// codingOfETag returns the coding for which appendCodedETag makes etag out of stored, if there is one.
+func codingOfETag(etag, stored string) (coding, bool) {
+	var buffer [128]byte
+	for c := range codingCount {
+		if etag == borrow(appendCodedETag(buffer[:0], stored, c)) {
+			return c, true
+		}
+	}
+	return identity, false
 }
 
 // originETags undoes appendCodedETag in a list of ETags.

@@ -3,31 +3,37 @@ package httpcache
 import (
 	"net/http"
 	"strings"
-	"time"
 )
 
-// notModified reports whether the client already has a response with these
-// validators (RFC 9111, 4.3.2). modified is zero if it is unknown.
-func (q *request) notModified(status int, etag string, modified time.Time) bool {
-	if !q.conditional || status != http.StatusOK {
-		return false
+// held returns the codings in which the client's conditions show that it has an
+// object and can use it (RFC 9111, 4.3.2). It is anyCoding if they name none.
+func (q *request) held(o *object) (held codingSet) {
+	if !q.conditional || o.status != http.StatusOK {
+		return 0
 	}
 	if lines, ok := q.Header["If-None-Match"]; ok {
 		for _, line := range lines {
-			if line == "*" || listsETag(originETags(line), etag) {
-				return true
+			if line == "*" {
+				return anyCoding
 			}
+			held |= o.listedIn(line)
 		}
-		return false
+		if !o.recodable || !isStrong(o.etag) { // its own ETag is then the only one that it is sent with
+			return held & (q.accepts | o.coding.set())
+		}
+		return held & q.accepts
 	}
 	lines := q.Header["If-Modified-Since"]
-	since, ok := parseDate(first(lines))
-	return ok && len(lines) == 1 && !modified.IsZero() && !modified.After(since)
+	if since, ok := parseDate(first(lines)); ok && len(lines) == 1 && !o.modified.IsZero() && !o.modified.After(since) {
+		return anyCoding
+	}
+	return 0
 }
 
-// listsETag compares weakly. It does not use members, because a backslash in an ETag escapes nothing.
-func listsETag(list, etag string) bool {
-	for list != "" && etag != "" {
+// listedIn returns the codings of the object whose ETags are in a list, compared
+// weakly. It does not use members, because a backslash in an ETag escapes nothing.
+func (o *object) listedIn(list string) (listed codingSet) {
+	for list != "" && o.etag != "" {
 		list = strings.TrimPrefix(strings.TrimLeft(list, " \t,"), "W/")
 		end := strings.IndexByte(list, ',')
 		if strings.HasPrefix(list, `"`) {
@@ -36,12 +42,14 @@ func listsETag(list, etag string) bool {
 		if end < 0 {
 			end = len(list)
 		}
-		if sameETag(trim(list[:end]), etag) {
-			return true
+		if etag := trim(list[:end]); sameETag(etag, o.etag) {
+			listed |= o.coding.set()
+		} else if c, derived := codingOfETag(etag, o.etag); derived {
+			listed |= c.set()
 		}
 		list = list[end:]
 	}
-	return false
+	return listed
 }
 
 func sameETag(a, b string) bool { return strings.TrimPrefix(a, "W/") == strings.TrimPrefix(b, "W/") }
@@ -54,7 +62,8 @@ func (r *reply) rangeApplies(q *request) bool {
 	}
 	condition := first(lines)
 	if strings.HasPrefix(condition, `"`) {
-		return condition == string(r.appendETag(nil))
+		var buffer [128]byte
+		return condition == borrow(r.appendETag(buffer[:0]))
 	}
 	_, lastModified := r.object.validators()
 	return lastModified != "" && condition == lastModified

@@ -61,10 +61,11 @@ func (d *directives) field(name string) (*bool, *seconds) {
 // zero (RFC 9111, 4.2.1). It also splits at semicolons, so that the slip
 // "public; private" keeps a response private.
 func parseDirectives(lines []string) (d directives) {
+	var buffer [32]byte
 	for _, line := range lines {
 		for directive := range split(line, ",;") {
 			name, argument, _ := strings.Cut(directive, "=")
-			switch flag, duration := d.field(strings.ToLower(trim(name))); {
+			switch flag, duration := d.field(borrow(appendLower(buffer[:0], trim(name)))); {
 			case flag != nil:
 				*flag = true
 			case duration != nil && !duration.present:

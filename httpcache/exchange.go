@@ -34,7 +34,7 @@ func (x *exchange) serve() {
 	x.seen = x.engine.Position()
 	var buffer keyBuffer
 	for waits := 0; ; {
-		found := x.find(&x.request, buffer[:0])
+		found, id := x.find(&x.request, buffer[:0])
 		if x.serveStored(found) {
 			return
 		}
@@ -51,7 +51,7 @@ func (x *exchange) serve() {
 			return
 		}
 
-		key := engine.Key{Space: x.space, ID: string(found.id)}
+		key := engine.Key{Space: x.space, ID: string(id)}
 		if unshareable := x.engine.Markers.Has(key, x.class(), found.now); unshareable || found.neverShared() || waits >= maxWaits {
 			x.fetchAlone(key, found, unshareable)
 			return
@@ -110,7 +110,7 @@ func (x *exchange) detach() *exchange {
 // standIn returns the stored response that may replace a failure of the origin.
 // It looks again, because the one found before the load may have been invalidated since.
 func (x *exchange) standIn(failure *originError) (finding, bool) {
-	found := x.find(&x.request, nil)
+	found, _ := x.find(&x.request, nil)
 	return found, found.object != nil && found.entry.ServableOnError(found.now) &&
 		(failure.unreachable() || (found.object.staleIfError && failure.allowsStale()))
 }
@@ -125,6 +125,9 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 
 // send answers the client from a whole response.
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
+	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil && entry != nil {
+		outer.Tag(entry.Tags...) // see tagOuterLoad
+	}
 	reply := x.reply(&x.request, entry, object, o, now)
 	if unpin := x.pin(entry, reply.body); unpin != nil {
 		defer unpin()
@@ -132,6 +135,15 @@ func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engi
 	x.writeHead(&reply)
 	if len(reply.body) > 0 {
 		_, _ = x.w.Write(reply.body) // a client that has left needs no answer
+	}
+}
+
+// tagOuterLoad gives a response's tags to the load, if any, that made the request.
+// Otherwise what it builds from the response would outlive the response's invalidation.
+func (x *exchange) tagOuterLoad(load *engine.Load) {
+	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil {
+		outer.Tag(x.tags()...)
+		outer.Tag(load.Trace().Tags()...)
 	}
 }
 
@@ -150,21 +162,21 @@ func (x *exchange) refuse(status int, o outcome) {
 
 // A finding is what memory holds for a request.
 type finding struct {
-	id     []byte // the key's text, which for a URL that varies names the variant
 	varies bool
 	entry  *engine.Entry
 	object *object // the entry's response, unless this request may not have it
 	now    engine.Instant
 }
 
-// find builds the request's key in buffer and looks it up.
-func (m *Middleware) find(q *request, buffer []byte) finding {
-	found := finding{id: q.appendKey(buffer)}
-	found.entry = m.lookup(found.id)
+// find looks the request up. id is the key's text, built in buffer, which for a
+// URL that varies names the variant. Inside the finding, it would escape to the heap with the entry.
+func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) {
+	id = q.appendKey(buffer)
+	found.entry = m.lookup(id)
 	if found.entry != nil {
 		if names, ok := found.entry.Value.(varyNames); ok {
-			found.id, found.varies = q.appendVariant(found.id, names), true
-			found.entry = m.lookup(found.id)
+			id, found.varies = q.appendVariant(id, names), true
+			found.entry = m.lookup(id)
 		}
 	}
 	if found.entry != nil {
@@ -173,7 +185,7 @@ func (m *Middleware) find(q *request, buffer []byte) finding {
 		}
 	}
 	found.now = m.engine.Now()
-	return found
+	return found, id
 }
 
 func (m *Middleware) lookup(id []byte) *engine.Entry {

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
 )
@@ -34,14 +37,20 @@ type fetch struct {
 	afterwards func()
 	passing    passWriter
 	dropped    int
+	dropTimer  *time.Timer
 	streaming  streaming
 
 	cancel context.CancelFunc
 	// mu guards what the load's deadline, on its own goroutine, needs to see.
-	mu     sync.Mutex
-	fill   *fill
-	untie  func() bool
+	mu    sync.Mutex
+	fill  *fill
+	untie func() bool
+	// passed is set once the handler's response is going straight to the client.
+	passed bool
 	closed bool
+	// overdue is set, with mu held, when the deadline cancels the handler. What it
+	// writes after that may be cut short, or be only about the cancellation.
+	overdue atomic.Bool
 }
 
 // A stage says what happens to the bytes that the handler writes.
@@ -92,7 +101,13 @@ func (f *fetch) close() {
 	if f.untie != nil {
 		f.untie()
 	}
+	if f.dropTimer != nil {
+		f.dropTimer.Stop()
+	}
 	f.cancel()
+	if f.w != nil {
+		f.tagOuterLoad(f.load)
+	}
 }
 
 // ask calls the handler once and sees its response to the end. It reports
@@ -130,7 +145,14 @@ func (f *fetch) ask(ctx context.Context) (again bool) {
 // originRequest asks for the whole response, unless the stored one is still good.
 // Range is kept, since the whole may be far too large to store.
 func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *object) *http.Request {
-	r := withOriginETags(x.WithContext(ctx))
+	// The handler gets its own URL and header: the key is built from the client's
+	// again afterwards, and handlers often rewrite a path in place.
+	copied := &struct {
+		request http.Request
+		url     url.URL
+	}{*x.WithContext(ctx), *x.URL}
+	copied.request.URL = &copied.url
+	r := withOriginETags(&copied.request)
 	if r.Header = maps.Clone(r.Header); r.Header == nil {
 		r.Header = make(http.Header)
 	}
@@ -159,25 +181,35 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 	return r
 }
 
-// interrupted runs when the load's deadline passes. The waiters have been told;
-// the handler goes on if its own client has nothing better, as in a long poll.
+// interrupted runs when the load's deadline passes or the cache closes. The waiters have
+// been told; the handler goes on if its own client has nothing better, as in a long poll.
 func (f *fetch) interrupted(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
+	// The load ends before this runs, so the handler may have begun to answer in
+	// between. Cancelling it then would cut its response short.
+	if f.closed || f.passed {
 		return
 	}
 	if f.fill != nil {
-		f.fill.stopStoring()
+		f.fill.stopStoring(f.whyInterrupted())
 		return
 	}
-	if f.w == nil {
-		f.cancel()
-	} else if _, ok := f.standIn(asOriginError(err)); ok {
-		f.cancel()
-	} else {
-		f.tie()
+	if f.w != nil {
+		if _, ok := f.standIn(asOriginError(err)); !ok || f.engine.Closed() {
+			f.tie()
+			return
+		}
 	}
+	f.overdue.Store(true)
+	f.cancel()
+}
+
+func (f *fetch) whyInterrupted() detail {
+	if f.engine.Closed() {
+		return detailClosed
+	}
+	return detailTooSlow
 }
 
 // tie makes the handler end with its client, once nobody else depends on it. f.mu is held.
@@ -187,7 +219,7 @@ func (f *fetch) tie() {
 	}
 }
 
-// gaveUp answers for a handler that was cancelled and wrote nothing.
+// gaveUp answers for a handler that was cancelled before it began its response.
 func (f *fetch) gaveUp() {
 	f.load.Abandon()
 	if f.w == nil {

@@ -30,9 +30,9 @@ type fill struct {
 	mu       sync.Mutex
 	changed  sync.Cond
 	data     []byte
-	start    int64 // the offset of data[0] in the body
-	sliding  bool
-	flushed  bool // the handler has flushed the whole of a body of declared length
+	start    int64  // the offset of data[0] in the body
+	unstored detail // why the body has become a window, if it has
+	flushed  bool   // the handler has flushed the whole of a body of declared length
 	state    fillState
 	cursors  []*cursor
 	reserved int64
@@ -54,8 +54,13 @@ type cursor struct{ offset int64 }
 
 const (
 	pieceSize = 32 << 10
-	minWindow = 8 * pieceSize
+	// Several readers need room to drift apart. A lone one does not, so an endless
+	// body holds little more than any copy would, even if the budget has no room for it.
+	minSharedWindow = 8 * pieceSize
+	loneWindow      = 2 * pieceSize
 )
+
+func (l *fill) sliding() bool { return l.unstored != "" }
 
 func (l *fill) end() int64 { return l.start + int64(len(l.data)) }
 
@@ -78,18 +83,18 @@ func (l *fill) write(p []byte) (int, error) {
 		return 0, http.ErrContentLength
 	}
 	switch {
-	case l.sliding:
+	case l.sliding():
 	case needed > l.limit:
 		l.beginSliding(detailTooLarge)
 	case needed > int64(cap(l.data)) && !l.grow(min(l.limit, max(needed, 2*l.reserved))):
 		l.beginSliding(detailNoMemory)
 	}
-	if !l.sliding {
+	if !l.sliding() {
 		l.data = append(l.data, p...)
 		return len(p), nil
 	}
 	written := 0
-	for piece := range slices.Chunk(p, pieceSize) {
+	for piece := range slices.Chunk(p, loneWindow/4) {
 		if !l.slide(len(piece)) {
 			return written, errUnwanted
 		}
@@ -101,45 +106,55 @@ func (l *fill) write(p []byte) (int, error) {
 }
 
 func (l *fill) beginSliding(why detail) {
-	l.sliding = true
+	l.unstored = why
 	l.giveUp(why)
 	if len(l.cursors) == 0 {
 		l.cancel()
 	}
 }
 
-// stopStoring is for a body that has outlasted its load's deadline.
-func (l *fill) stopStoring() {
+// stopStoring is for a body that has outlasted its load.
+func (l *fill) stopStoring(why detail) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.sliding && l.state == open {
-		l.beginSliding(detailTooSlow)
+	if !l.sliding() && l.state == open {
+		l.beginSliding(why)
 	}
 }
 
-// slide makes room for n more bytes. It reports false if no reader is left.
+func (l *fill) whyUnstored() detail {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unstored
+}
+
+// slide makes room for n more bytes, at most a quarter of any window. It reports false if no reader is left.
 func (l *fill) slide(n int) bool {
-	window := int64(max(cap(l.data), minWindow))
 	for len(l.cursors) > 0 {
+		window, lead := int64(max(cap(l.data), minSharedWindow)), int64(minSharedWindow/2)
+		if len(l.cursors) == 1 {
+			window, lead = loneWindow, loneWindow/2
+		}
 		slowest, fastest := l.cursors[0].offset, l.cursors[0].offset
 		for _, c := range l.cursors {
 			slowest, fastest = min(slowest, c.offset), max(fastest, c.offset)
 		}
-		if l.end()-fastest > minWindow/2 {
+		if l.end()-fastest > lead {
 			l.changed.Wait()
 			continue
 		}
-		// A lone reader needs no slack, so an endless body holds little memory.
-		shrink := len(l.cursors) == 1 && window > minWindow
-		if !shrink && len(l.data)+n <= cap(l.data) {
+		resize := window != int64(cap(l.data))
+		if !resize && len(l.data)+n <= cap(l.data) {
 			return true
 		}
 		// At least a quarter of a full window is freed, or each piece would move all of it.
 		keepFrom := max(slowest, l.start, l.end()-window*3/4)
 		kept, into := l.data[keepFrom-l.start:], l.data[:0]
-		if shrink || cap(l.data) < minWindow {
-			into = make([]byte, 0, minWindow)
-			l.release(l.reserved - minWindow)
+		if resize {
+			into = make([]byte, 0, window)
+			if l.release(l.reserved - window); l.engine.Reserve(window - l.reserved) {
+				l.reserved = window
+			}
 		}
 		l.data, l.start = append(into, kept...), keepFrom
 		return true
@@ -172,7 +187,7 @@ func (l *fill) complete() bool {
 func (l *fill) seal() ([]byte, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.sliding {
+	if l.sliding() {
 		return nil, false
 	}
 	if cap(l.data)-len(l.data) > len(l.data)/4 {
@@ -200,7 +215,7 @@ func (l *fill) finish(state fillState, entry *engine.Entry) {
 func (l *fill) join() *cursor {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.sliding || l.state != open {
+	if l.sliding() || l.state != open {
 		return nil
 	}
 	c := new(cursor)
@@ -222,7 +237,7 @@ func (l *fill) leave(c *cursor) {
 			l.engine.Unpin(l.pinned)
 			l.pinned = nil
 		}
-	case l.sliding:
+	case l.sliding():
 		l.cancel()
 	}
 }
@@ -255,7 +270,7 @@ func (l *fill) read(ctx context.Context, c *cursor, p []byte, own bool, idle fun
 			// Copied, because the window reuses its memory.
 			n := copy(p, l.data[c.offset-l.start:end-l.start])
 			c.offset += int64(n)
-			if l.sliding {
+			if l.sliding() {
 				l.changed.Broadcast()
 			}
 			return n, open

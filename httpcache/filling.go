@@ -36,7 +36,7 @@ func (f *fetch) beginFill(status int, h http.Header, t terms) detail {
 	}
 	f.claimKey(o, h, t)
 	l.key = f.key
-	if f.w != nil && f.Method != http.MethodHead && !f.notModified(status, o.etag, o.modified) {
+	if f.w != nil && f.Method != http.MethodHead && f.held(o) == 0 {
 		f.streaming.cursor = l.join()
 	}
 
@@ -45,7 +45,7 @@ func (f *fetch) beginFill(status int, h http.Header, t terms) detail {
 	defer f.mu.Unlock()
 	if f.load.Ended() {
 		l.release(l.reserved)
-		return detailTooSlow
+		return f.whyInterrupted()
 	}
 	f.fill, f.stage = l, filling
 	f.streaming.done = make(chan struct{})

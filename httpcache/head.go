@@ -53,6 +53,9 @@ func (f *fetch) judgeResponse(status int, h http.Header) terms {
 // decline ends the load because its response cannot be shared. Its waiters and
 // their successors then go to the origin side by side, not one after another.
 func (f *fetch) decline(why detail) {
+	if f.overdue.Load() {
+		return // this says nothing about the URL
+	}
 	// Set before the waiters wake.
 	f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
 	if stale := f.load.Previous; stale != nil && why != detailTooSlow {
@@ -73,7 +76,7 @@ func (f *fetch) receiveFailure(status int) bool {
 		return false
 	}
 	f.load.Fail(failure)
-	f.stage = dropping
+	f.drop()
 	if f.w != nil {
 		f.afterwards = func() { f.sendStandIn(found, failure, false) }
 	}
@@ -140,14 +143,17 @@ func (f *fetch) receivePartial(h http.Header) {
 // passOn gives a response that is not stored to the fetch's own client, if it has one.
 func (f *fetch) passOn(status int, h http.Header, why detail) {
 	if f.w == nil {
-		f.stage = dropping
+		f.drop()
 		return
 	}
-	f.beginPassing(why, h)
+	if !f.beginPassing(why, h) {
+		f.stage, f.afterwards = dropping, f.gaveUp
+		return
+	}
 	// The origin was not shown the client's conditions or its HEAD, so they are applied here.
 	if !f.verbatim {
 		modified, _ := parseDate(first(h["Last-Modified"]))
-		if f.notModified(status, first(h["Etag"]), modified) {
+		if f.held(&object{status: status, etag: first(h["Etag"]), modified: modified}) != 0 {
 			f.passing.outcome.originStatus = status
 			status, f.stage = http.StatusNotModified, dropping
 		} else if f.Method == http.MethodHead {
@@ -157,11 +163,16 @@ func (f *fetch) passOn(status int, h http.Header, why detail) {
 	f.passing.WriteHeader(status)
 }
 
-func (f *fetch) beginPassing(why detail, h http.Header) {
+// beginPassing reports false if the deadline has already cancelled the handler.
+func (f *fetch) beginPassing(why detail, h http.Header) bool {
+	// Under the lock, so that the deadline either has cancelled it or never will.
 	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.overdue.Load() {
+		return false
+	}
 	f.tie()
-	f.mu.Unlock()
-	f.stage = passingOn
+	f.passed, f.stage = true, passingOn
 	f.passing = passWriter{
 		ResponseWriter: f.w,
 		Middleware:     f.Middleware,
@@ -169,6 +180,7 @@ func (f *fetch) beginPassing(why detail, h http.Header) {
 	}
 	f.copyHeader(h)
 	f.afterwards = f.passTrailers
+	return true
 }
 
 // signpostLifetime is the least time for which a URL is remembered to vary.

@@ -83,7 +83,7 @@ func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool)
 		return hit.Response{}, false
 	}
 	var buffer keyBuffer
-	found := m.find(&q, buffer[:0])
+	found, _ := m.find(&q, buffer[:0])
 	if found.object == nil || !found.entry.Fresh(found.now) {
 		return hit.Response{}, false
 	}

@@ -27,7 +27,8 @@ func (x *exchange) pass(why detail) {
 	switch x.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
 	default:
-		p.unsafe = x.Request
+		// Read now, because the handler may rewrite its request.
+		p.unsafe, p.site, p.target = true, x.site(), x.target()
 		defer p.invalidateAgain()
 	}
 	x.next.ServeHTTP(p, withOriginETags(x.Request))
@@ -58,10 +59,11 @@ type passWriter struct {
 	outcome   outcome
 	wroteHead bool
 
-	// unsafe is the request, if it may change its URL's responses.
-	unsafe     *http.Request
-	changed    []string
-	loadsBegun uint64
+	// unsafe is set if the request may change the responses of its site and target.
+	unsafe       bool
+	site, target string
+	changed      []string
+	loadsBegun   uint64
 }
 
 func isInterim(status int) bool { return status < 200 && status != http.StatusSwitchingProtocols }
@@ -81,8 +83,8 @@ func (p *passWriter) finishHead(status int) {
 	p.space.Count(p.outcome.status)
 	p.outcome.stamp(p.Header())
 	// Before the client can see the response, so that its next read sees its write.
-	if p.unsafe != nil && status >= 200 && status < 400 {
-		p.changed = (&request{Request: p.unsafe}).changedTags(p.Header())
+	if p.unsafe && status >= 200 && status < 400 {
+		p.changed = changedTags(p.site, p.target, canonical(p.Header()))
 		p.loadsBegun = p.engine.LoadsBegun()
 		p.invalidate()
 	}

@@ -30,10 +30,16 @@ func (m *Middleware) reply(q *request, entry *engine.Entry, o *object, result ou
 	if entry != nil {
 		r.outcome.timed, r.outcome.age, r.outcome.ttl = true, entry.Age(now), entry.TTL(now)
 	}
+	held := q.held(o)
+	if held != 0 && held != anyCoding {
+		// A cache downstream may apply a 304 only to the response whose ETag it has (RFC 9111, 4.3.4).
+		r.status, r.coding = http.StatusNotModified, held.best()
+		return r
+	}
 	r.coding, r.body = m.negotiate(q, entry, o)
 	r.length = int64(len(r.body))
 	switch {
-	case q.notModified(o.status, o.etag, o.modified):
+	case held != 0:
 		r.status, r.body = http.StatusNotModified, nil
 	case q.Method == http.MethodHead:
 		r.body = nil

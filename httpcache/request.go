@@ -178,10 +178,11 @@ func (q *request) appendRouting(dst []byte) []byte {
 				dst = append(dst, value...)
 				continue
 			}
-			// Its for= and by= differ for every client and say nothing about the URL.
+			// Its for= and by= differ for every client and say nothing about the URL,
+			// unless a parser that knows nothing of quotes would find another pair inside.
 			for element := range members([]string{value}) {
 				for pair := range split(element, ";") {
-					if key, _, _ := strings.Cut(pair, "="); !isOneOf(key, "for", "by") {
+					if key, node, _ := strings.Cut(pair, "="); !isOneOf(key, "for", "by") || strings.Contains(node, "=") {
 						dst = append(append(dst, pair...), ';')
 					}
 				}

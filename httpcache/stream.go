@@ -21,8 +21,14 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 		status: engine.Miss, forward: x.forward, collapsed: joined != nil,
 		timed: true, age: age, ttl: l.terms.lifetime.MaxAge - age,
 	}}
-	if x.notModified(o.status, o.etag, o.modified) {
+	if why := l.whyUnstored(); why != "" {
+		head.outcome.status, head.outcome.detail, head.outcome.timed = engine.Bypass, why, false
+	}
+	if held := x.held(o); held != 0 {
 		head.status = http.StatusNotModified
+		if held != anyCoding {
+			head.coding = held.best()
+		}
 	}
 	x.writeHead(&head)
 	flush := func() { _ = http.NewResponseController(x.w).Flush() } // a failure shows in the next write
@@ -72,10 +78,12 @@ func (p *prefix) add(b []byte) {
 // resume finishes a body that the client can no longer get from a shared fill. It
 // fetches it again and, if it starts with what was sent, passes on the rest.
 func (x *exchange) resume(o *object, sent prefix) bool {
-	r := x.originRequest(x.Context(), false, nil)
+	ctx, cancel := context.WithCancel(x.Context())
+	defer cancel()
+	r := x.originRequest(ctx, false, nil)
 	delete(r.Header, "Range")
 	r.Header[acceptEncoding] = []string{o.coding.set().header()}
-	w := &resumer{exchange: x, began: o, sent: sent, header: make(http.Header)}
+	w := &resumer{exchange: *x, began: o, sent: sent, cancel: cancel, header: make(http.Header)}
 	x.next.ServeHTTP(w, r)
 	w.WriteHeader(http.StatusOK)
 	return w.matches && w.skipped == sent && x.Context().Err() == nil
@@ -83,9 +91,10 @@ func (x *exchange) resume(o *object, sent prefix) bool {
 
 // A resumer is the ResponseWriter of a resumed fetch.
 type resumer struct {
-	*exchange
+	exchange      // a copy, or every request's exchange would be on the heap
 	began         *object
 	sent, skipped prefix
+	cancel        func()
 
 	header             http.Header
 	wroteHead, matches bool
@@ -114,6 +123,7 @@ func (r *resumer) Write(p []byte) (int, error) {
 		r.matches = false
 	}
 	if !r.matches {
+		r.cancel() // many handlers ignore a failed write, and the body may be endless
 		return 0, errUnwanted
 	}
 	n, err := r.w.Write(p[skip:])

@@ -18,6 +18,18 @@ func isOneOf(s string, words ...string) bool {
 	return false
 }
 
+// appendLower appends s with its ASCII letters in lower case.
+func appendLower(dst []byte, s string) []byte {
+	for i := range len(s) {
+		c := s[i]
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}
+
 func first(values []string) string {
 	if len(values) == 0 {
 		return ""

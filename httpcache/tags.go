@@ -37,16 +37,15 @@ func (q *request) tags() []string {
 	return []string{urltag.For(q.site(), q.target()), urltag.For("", q.target())}
 }
 
-// changedTags returns the tags that a successful unsafe request invalidates (RFC 9111, 4.4).
-func (q *request) changedTags(response http.Header) []string {
-	own := q.site()
-	tags := []string{urltag.For(own, q.target())}
+// changedTags returns the tags that a successful unsafe request for a target on its own site invalidates (RFC 9111, 4.4).
+func changedTags(own, target string, response http.Header) []string {
+	tags := []string{urltag.For(own, target)}
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		reference := first(response[name])
 		if reference == "" {
 			continue
 		}
-		base, err := url.ParseRequestURI(q.target())
+		base, err := url.ParseRequestURI(target)
 		if err != nil {
 			break
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/larder-cache/larder/internal/keys"
 )
 
@@ -25,7 +27,7 @@ func parseVary(lines []string) (names varyNames) {
 
 // matchesNothing also covers a malformed name, whose meaning cannot be known.
 func (v varyNames) matchesNothing() bool {
-	return slices.ContainsFunc(v, func(name string) bool { return name == "*" || strings.ContainsAny(name, " \t;\"") })
+	return slices.ContainsFunc(v, func(name string) bool { return name == "*" || !httpguts.ValidHeaderFieldName(name) })
 }
 
 func (v varyNames) without(name string) varyNames {
@@ -73,10 +75,11 @@ func (q *request) appendSelecting(dst []byte, name string) []byte {
 	for _, line := range lines {
 		for more := true; more; separator = ',' {
 			member, rest := cutOutsideQuotes(line, ",")
-			if name == "Accept-Language" {
-				member = strings.ToLower(member)
+			if dst = append(dst, separator); name == "Accept-Language" {
+				dst = appendLower(dst, member)
+			} else {
+				dst = append(dst, member...)
 			}
-			dst = append(append(dst, separator), member...)
 			more = rest != "" || (strings.HasSuffix(line, ",") && !strings.HasSuffix(member, ","))
 			line = rest
 		}

@@ -52,11 +52,14 @@ func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bo
 		return loadAlone, true
 	case x.ranged || x.conditional || x.Method == http.MethodHead || (o.recodable && !x.accepts.has(o.coding)):
 		return 0, false
+	case o.length == 0:
+		return 0, false // the head would complete the response before all of its tags are known
 	}
 	c := l.join()
 	if c == nil {
 		return 0, false
 	}
+	defer x.tagOuterLoad(load)
 	if !x.stream(l, c, load) {
 		x.abort()
 	}
@@ -85,6 +88,9 @@ func (x *exchange) takeResult(load *engine.Load) waitEnd {
 // shareFailure never passes on the origin's own error page, which may be about
 // the leader. Only the fact that the origin is out of reach is shared.
 func (x *exchange) shareFailure(err error) waitEnd {
+	if errors.Is(err, engine.ErrClosed) {
+		return loadAlone
+	}
 	failure := asOriginError(err)
 	if _, ok := x.standIn(failure); ok || errors.Is(err, context.DeadlineExceeded) {
 		x.fail(failure, http.StatusGatewayTimeout)

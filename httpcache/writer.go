@@ -7,14 +7,24 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // This file is the ResponseWriter side of a fetch.
 
 var errUnwanted = errors.New("httpcache: nobody needs the rest of this response")
 
-// maxDropped is how much of an unwanted body is read, to keep the origin's connection, before giving up on it.
-const maxDropped = 64 << 10
+// An unwanted body is read to keep the origin's connection, but only so far and for so long.
+const (
+	maxDropped  = 64 << 10
+	dropTimeout = time.Second
+)
+
+// drop discards the body of a response whose load has ended, and whose deadline has ended with it.
+func (f *fetch) drop() {
+	f.stage = dropping
+	f.dropTimer = time.AfterFunc(dropTimeout, f.cancel)
+}
 
 func (f *fetch) Header() http.Header { return f.header }
 
@@ -114,14 +124,24 @@ func (f *fetch) FlushError() error {
 }
 
 func (f *fetch) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if f.stage == awaitingHead && f.w != nil {
-		f.decline(detailUpgrade)
-		f.beginPassing(detailUpgrade, f.header)
+	if f.stage == passingOn {
+		return f.passing.Hijack()
 	}
-	if f.stage != passingOn {
+	if f.stage != awaitingHead || f.w == nil {
 		return nil, nil, http.ErrNotSupported
 	}
-	return f.passing.Hijack()
+	// Tried first: if it fails, the handler still has a response to write.
+	conn, buffers, err := http.NewResponseController(f.w).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	f.decline(detailUpgrade)
+	if f.beginPassing(detailUpgrade, f.header) {
+		f.passing.finishHead(http.StatusSwitchingProtocols)
+	} else {
+		f.stage = dropping
+	}
+	return conn, buffers, nil
 }
 
 // Unwrap lets http.ResponseController set deadlines on the client's connection.
