@@ -1,0 +1,47 @@
+package httpcache_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"testing"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/httpcache"
+)
+
+type discard http.Header
+
+func (d discard) Header() http.Header       { return http.Header(d) }
+func (discard) WriteHeader(int)             {}
+func (discard) Write(p []byte) (int, error) { return len(p), nil }
+
+func BenchmarkHandler(b *testing.B) {
+	body := text("a", 1500)
+	for name, urls := range map[string]int{"hit": 1, "miss": 1 << 30} {
+		b.Run(name, func(b *testing.B) {
+			cache, err := larder.New(larder.Config{Memory: 16 << 20})
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer cache.Close()
+			middleware, err := httpcache.New(cache, httpcache.Config{})
+			if err != nil {
+				b.Fatal(err)
+			}
+			handler := middleware.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Cache-Control", "max-age=3600")
+				io.WriteString(w, body)
+			}))
+			w, q := discard{}, httptest.NewRequest("GET", "/", nil)
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				q.URL.Path = "/" + strconv.Itoa(i%urls)
+				q.RequestURI = q.URL.Path
+				clear(w)
+				handler.ServeHTTP(w, q)
+			}
+		})
+	}
+}

@@ -1,0 +1,166 @@
+package httpcache_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+)
+
+func TestTwoUsersAskingTogetherGetTheirOwnBodyAndCookie(t *testing.T) {
+	for name, cookies := range map[string][2][]string{
+		"with sessions":  {{"Cookie: session=ann"}, {"Cookie: session=bob"}},
+		"on first visit": {},
+	} {
+		usual.sub(t, name, func(r *rig) {
+			ann, bob := r.get("/me", cookies[0]...), r.get("/me", cookies[1]...)
+			forAnn := r.turn().head(200, "Cache-Control: no-cache", "Set-Cookie: session=ann")
+			// Bob is released by the head, not by the end of Ann's body.
+			r.turn().answer(200, "bob", "Cache-Control: no-cache", "Set-Cookie: session=bob")
+			bob.is("BYPASS", 200, "bob").has("Set-Cookie: session=bob")
+			forAnn.write("ann").end()
+			ann.is("BYPASS", 200, "ann").has("Set-Cookie: session=ann")
+		})
+	}
+}
+
+func TestCookieNeverReachesASecondClient(t *testing.T) {
+	for _, name := range []string{"Set-Cookie", "set-cookie", "Set-Cookie2"} {
+		usual.sub(t, name, func(r *rig) {
+			first, waiter := r.get("/"), r.get("/")
+			o := r.turn()
+			o.do(func() { o.w.Header()[name] = []string{"session=1"} }).answer(200, "first", shared)
+			first.is("BYPASS", 200, "first").has(name + ": session=1")
+			r.turn().answer(200, "second", shared)
+			waiter.is("MISS", 200, "second").has(name + ":")
+			r.get("/").is("HIT", 200, "second").has(name + ":")
+		})
+	}
+}
+
+func TestCredentials(t *testing.T) {
+	const bearer, cookie, apiKey = "Authorization: Bearer ann", "Cookie: session=ann", "X-Api-Key: ann"
+	for _, test := range []struct {
+		credential string
+		response   []string
+		cached     bool
+	}{
+		{bearer, lines(minute), false},
+		{bearer, lines(minute, "Vary: Authorization"), false},
+		{bearer, lines(minute, "Vary: Cookie"), false},
+		{bearer, lines("CDN-Cache-Control: max-age=60"), false},
+		{bearer, lines("CDN-Cache-Control: max-age=60", "Cache-Control: public, private"), false},
+		{bearer, lines("CDN-Cache-Control: max-age=60", "Cache-Control: public"), true},
+		{bearer, lines(shared), true},
+		{bearer, lines("Cache-Control: s-maxage=60"), true},
+		{bearer, lines("Cache-Control: max-age=60, must-revalidate"), true},
+		{cookie, lines(minute), false},
+		{cookie, lines("Last-Modified: " + date(-time.Hour)), false},
+		{cookie, lines("Cache-Control: max-age=60, must-revalidate"), false},
+		{cookie, lines(shared), true},
+		{cookie, lines("Cache-Control: s-maxage=60"), true},
+		{cookie, lines(minute, "Vary: cookie"), true},
+		{apiKey, lines(minute), false},
+		{apiKey, lines(minute, "Vary: Cookie"), false},
+		{apiKey, lines(minute, "Vary: X-API-Key"), true},
+		{"Cookie: _ga=GA1.1; _ga_X1=GS1; _fbp=fb.1;", lines(minute), true},
+		{"Cookie: _ga=GA1.1; session=ann", lines(minute), false},
+		{"Cookie: _ga=GA1.1, session=ann", lines(minute), false},
+		{"Cookie: _ga_X session=ann", lines(minute), false},
+		{"Cookie: _game=ann", lines(minute), false},
+	} {
+		usual.sub(t, fmt.Sprint(test.credential, test.response), func(r *rig) {
+			r.answer(200, "ann's", test.response...)
+			first := r.get("/", test.credential)
+			r.originSaw(test.credential)
+			if test.cached {
+				r.get("/", test.credential).is("HIT", 200, "ann's")
+				return
+			}
+			first.is("BYPASS", 200, "ann's").says("detail=credentials")
+			r.store("/", "anyone's", test.response...)
+
+			r.answer(200, "ann's", test.response...)
+			r.get("/", test.credential).is("BYPASS", 200, "ann's")
+			r.get("/").is("HIT", 200, "anyone's")
+		})
+	}
+}
+
+func TestPrivateIsNotStoredWhateverItVariesOn(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		r.answer(200, "ann's", "Cache-Control: private, max-age=60", "Vary: Authorization, Cookie")
+		for range 2 {
+			r.get("/", "Authorization: Bearer ann").is("BYPASS", 200, "ann's").says("detail=private")
+		}
+	})
+}
+
+func TestWaiterSharesOnlyWhatCouldBeServedToIt(t *testing.T) {
+	for name, test := range map[string]struct{ leader, waiter, response []string }{
+		"the leader has credentials":    {lines("Cookie: s=ann"), nil, lines(minute)},
+		"the waiter has credentials":    {nil, lines("Cookie: s=bob"), lines(minute)},
+		"it varies on their cookies":    {lines("Cookie: s=ann"), lines("Cookie: s=bob"), lines(minute, "Vary: Cookie")},
+		"it must be validated each use": {nil, nil, lines("Cache-Control: no-cache", `Etag: "1"`)},
+		"it is private":                 {nil, nil, lines("Cache-Control: private, max-age=60")},
+	} {
+		for _, delay := range []time.Duration{0, streamDelay} {
+			usual.sub(t, fmt.Sprint(name, ", body after ", delay), func(r *rig) {
+				leader, waiter := r.get("/", test.leader...), r.get("/", test.waiter...)
+				o := r.turn().head(200, test.response...).write("the leader's")
+				advance(delay)
+				o.end()
+				leader.complete()
+				waiter.waiting()
+				r.turn().answer(200, "the waiter's", "Cache-Control: private")
+				waiter.is("BYPASS", 200, "the waiter's")
+			})
+		}
+	}
+}
+
+func TestErrorPageIsNeverShared(t *testing.T) {
+	for _, status := range []int{401, 429, 500, 502} {
+		usual.sub(t, fmt.Sprint(status), func(r *rig) {
+			ann, bob := r.get("/", "Authorization: ann"), r.get("/", "Authorization: bob")
+			r.turn().answer(status, "about ann")
+			ann.is("BYPASS", status, "about ann")
+			r.turn().answer(200, "for bob")
+			bob.is("BYPASS", 200, "for bob")
+		})
+	}
+}
+
+func TestStaleResponseStandsInOnlyForThoseWhoMayHaveIt(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		r.store("/", "anonymous", "Cache-Control: max-age=60, stale-while-revalidate=60", `Etag: "1"`)
+		advance(time.Minute)
+		r.answer(502, "down")
+		r.get("/", "Cookie: s=ann").is("BYPASS", 502, "down")
+		r.originSaw("If-None-Match:")
+		r.get("/").is("STALE", 200, "anonymous")
+	})
+}
+
+func TestBackgroundRefreshDoesNotStoreItsTriggersPage(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		r.store("/", "anyone's", "Cache-Control: public, max-age=60, stale-while-revalidate=60")
+		advance(time.Minute)
+		r.serve(func(w http.ResponseWriter, q *http.Request) { respond(w, 200, "for "+q.Header.Get("Cookie"), minute) })
+		r.get("/", "Cookie: s=ann").is("STALE", 200, "anyone's")
+		r.get("/").is("MISS", 200, "for ")
+	})
+}
+
+func TestUsersUncacheablePagesDoNotStopCollapsingForOthers(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		ann, others := r.get("/", "Cookie: s=ann"), r.getMany(5, "/")
+		r.turn().answer(200, "ann's", "Cache-Control: private")
+		ann.is("BYPASS", 200, "ann's")
+		r.turn().answer(200, "anyone's", minute)
+		for _, c := range others {
+			c.is("MISS", 200, "anyone's")
+		}
+		r.asked(2)
+	})
+}
