@@ -12,4 +12,9 @@ require (
 	golang.org/x/net v0.64.0
 )
 
-require golang.org/x/text v0.44.0 // indirect
+require (
+	github.com/coder/websocket v1.8.15 // indirect
+	go.uber.org/goleak v1.3.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)

@@ -37,6 +37,10 @@ type conn struct {
 	owner owner
 	// owed is how much of the current request net/http has yet to be given.
 	owed int64
+	// special is set if net/http reads the next request by rules of its own: the
+	// first may be HTTP/2's preface, and empty lines may follow a POST. Were a hit to
+	// take that turn, net/http would apply those rules to a later request.
+	special bool
 	// err ends the connection once the hit loop has returned.
 	err error
 
@@ -44,7 +48,6 @@ type conn struct {
 	answered bool // a hit has been sent since the deadline was set
 
 	activity atomic.Int32
-	onlyHits atomic.Bool
 }
 
 // An owner is who reads the next bytes.
@@ -58,9 +61,9 @@ const (
 
 // A conn's activity lets Close wait for a hit that is being sent, which net/http knows nothing of.
 const (
-	quiet = iota
-	sending
-	closeWhenSent
+	quiet   = 0
+	sending = 1 << 0
+	closing = 1 << 1
 )
 
 func (l *Listener) newConn(transport net.Conn, s *socket) *conn {
@@ -70,15 +73,11 @@ func (l *Listener) newConn(transport net.Conn, s *socket) *conn {
 		in:     make([]byte, 0, firstBuffer),
 		// net/http has just set the deadline for a first request's head.
 		waiting: forHead,
+		special: true,
 	}
 	c.head.request.Header = make(http.Header)
 	if transport == s {
 		c.direct.open(s.Conn)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if _, open := l.sockets[s]; open {
-		l.sockets[s] = c
 	}
 	return c
 }
@@ -142,84 +141,78 @@ func (c *conn) space() []byte {
 
 // serveHits answers requests until one is for net/http, or the connection ends.
 func (c *conn) serveHits() error {
-	for more := c.received(0); more; {
-		err := c.receive()
-		if errors.Is(err, os.ErrDeadlineExceeded) && c.extendDeadline() {
-			continue
-		}
-		if errors.Is(err, io.EOF) && c.used < len(c.in) {
-			c.handOver(serverForGood, 0) // for net/http to say what is wrong with it
-		} else if err != nil {
+	for c.received(0); c.wantsMore(); {
+		switch err := c.receive(); {
+		case err == nil:
+		case errors.Is(err, os.ErrDeadlineExceeded) && c.extendDeadline():
+		case errors.Is(err, io.EOF) && c.used < len(c.in):
+			c.handOverForGood() // for net/http to say what is wrong with it
+		default:
 			c.err = err
 		}
-		more = false
 	}
 	return c.err
 }
 
-// receivePortably reads until received has had enough.
+func (c *conn) wantsMore() bool { return c.owner == hitLoop && c.err == nil }
+
 func (c *conn) receivePortably() error {
-	for {
-		n, err := c.Conn.Read(c.space())
-		if n > 0 && !c.received(n) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
+	n, err := c.Conn.Read(c.space())
+	if c.received(n); !c.wantsMore() {
+		return nil // an end of input that came with these bytes is found again by the next read
 	}
+	return err
 }
 
-// received takes n more bytes of input, answers the hits that are complete, and reports whether it wants more.
-func (c *conn) received(n int) bool {
+// received takes n more bytes of input and answers the hits that are complete.
+func (c *conn) received(n int) {
 	c.in = c.in[:len(c.in)+n]
-	for c.err == nil && c.used < len(c.in) {
+	for c.wantsMore() && c.used < len(c.in) {
 		switch verdict := c.head.parse(c.in[c.used:]); {
 		case verdict == incomplete && len(c.in)-c.used < maxHead:
 			c.await(forHead)
-			return true
+			return
 		case verdict == incomplete || verdict == doubtful:
-			c.handOver(serverForGood, 0)
-			return false
-		case verdict == delimited || !c.tryHit():
-			c.handOver(serverForOne, int64(c.head.length)+c.head.bodyLength)
-			return false
+			c.handOverForGood()
+		case verdict == delimited || c.special || !c.tryHit():
+			c.owner, c.owed = serverForOne, int64(c.head.length)+c.head.bodyLength
+			c.special = c.head.request.Method == http.MethodPost
+		default:
+			c.used += c.head.length
+			c.answered = true
+			c.await(forNextHit)
 		}
-		c.used += c.head.length
-		c.answered = true
-		c.await(forNextHit)
 	}
-	return c.err == nil
 }
 
-func (c *conn) handOver(to owner, length int64) {
-	c.owner, c.owed = to, length
-	c.onlyHits.Store(false)
-	// net/http may be inside its first read of a head, and would keep this loop's deadline.
+func (c *conn) handOverForGood() {
+	c.owner = serverForGood
+	// net/http keeps this loop's deadline until it has four bytes.
 	c.await(forHead)
 }
 
 func (c *conn) tryHit() bool {
+	// No hit begins after Close, which would cut it off in the middle.
 	if !c.activity.CompareAndSwap(quiet, sending) {
+		c.err = io.EOF
 		return false
 	}
+	defer c.endSending() // even after a panic, or Close would wait for ever
 	response, ok := c.answer(&c.head.request, c.out[:0])
 	if ok {
 		c.out = response.Head
-		if c.waiting != forNextHit {
-			c.onlyHits.Store(true)
-		}
 		c.err = c.send(response.Head, response.Body)
 		if response.Done != nil {
 			response.Done()
 		}
 	}
-	if !c.activity.CompareAndSwap(sending, quiet) {
-		// net/http closes the connection when its read fails.
-		c.activity.Store(quiet)
-		c.err = io.EOF
-	}
 	return ok
+}
+
+func (c *conn) endSending() {
+	if c.activity.Add(-sending) == closing {
+		c.err = io.EOF // net/http closes the connection again when its read fails
+	}
 }
 
 // maxJoined is the largest body that is copied behind its head to share a TLS record with it.
@@ -228,7 +221,7 @@ const maxJoined = 4 << 10
 func (c *conn) sendPortably(head, body []byte) (err error) {
 	switch {
 	case c.Conn == c.socket:
-		_, err = c.socket.writeAll(net.Buffers{head, body})
+		err = c.socket.writeBoth(head, body)
 	case len(body) <= maxJoined:
 		c.out = append(head, body...)
 		_, err = c.Conn.Write(c.out)
@@ -242,8 +235,9 @@ func (c *conn) sendPortably(head, body []byte) (err error) {
 
 func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
 
+// Close lets a hit finish, since net/http's Shutdown closes a connection that it takes to be idle.
 func (c *conn) Close() error {
-	if c.activity.CompareAndSwap(sending, closeWhenSent) || c.activity.Load() == closeWhenSent {
+	if c.activity.Or(closing)&sending != 0 {
 		return nil
 	}
 	return c.Conn.Close()
@@ -262,8 +256,6 @@ const (
 	forNextHit
 )
 
-func (c *conn) shortWhile() time.Duration { return min(time.Second, c.server.IdleTimeout/4) }
-
 func (c *conn) await(w waiting) {
 	if c.waiting == w {
 		return
@@ -271,7 +263,7 @@ func (c *conn) await(w waiting) {
 	c.waiting = w
 	timeout := c.server.ReadHeaderTimeout
 	if w == forNextHit {
-		timeout = c.shortWhile()
+		timeout = c.socket.listener.shortWhile
 	}
 	_ = c.SetReadDeadline(time.Now().Add(timeout)) // the read reports a closed connection
 }
@@ -281,7 +273,7 @@ func (c *conn) extendDeadline() bool {
 	if c.waiting != forNextHit {
 		return false
 	}
-	timeout := c.shortWhile()
+	timeout := c.socket.listener.shortWhile
 	if !c.answered {
 		c.waiting, timeout = forRequest, c.server.IdleTimeout-timeout
 	}

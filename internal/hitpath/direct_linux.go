@@ -26,8 +26,10 @@ func (d *direct) open(c net.Conn) {
 	}
 }
 
-// receive stays inside one RawConn.Read. Each new one forgets that the socket
-// was reported readable, so it would have to try a read before it could wait.
+// receive stays inside one RawConn.Read for as long as it waits between reads.
+// Each new one forgets that the socket was reported readable, so it would have to
+// try a read before it could wait. It leaves rather than read twice in a row:
+// closing the socket blocks until then, and a pipelining client may never pause.
 func (c *conn) receive() (err error) {
 	d := &c.direct
 	if d.raw == nil {
@@ -37,28 +39,25 @@ func (c *conn) receive() (err error) {
 	defer func() { d.inside = false }()
 	waitErr := d.raw.Read(func(fd uintptr) (done bool) {
 		d.fd = fd
-		for {
-			space, wasBusy := c.space(), c.waiting == forNextHit
-			n, _, errno := syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&space[0])), uintptr(len(space)), 0, 0, 0)
-			switch {
-			case errno == syscall.EAGAIN:
-				return false
-			case errno == syscall.EINTR:
-			case errno != 0:
-				err = &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("recvfrom", errno)}
-				return true
-			case n == 0:
-				err = io.EOF
-				return true
-			case !c.received(int(n)):
-				return true
-			case int(n) < len(space) && wasBusy && c.waiting == forNextHit:
-				// A short read emptied the socket, and new bytes raise a new event. An end
-				// of input that came with these bytes raises none, and is found when the
-				// short while's deadline passes.
-				return false
-			}
+		space, wasBusy := c.space(), c.waiting == forNextHit
+		n, _, errno := syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&space[0])), uintptr(len(space)), 0, 0, 0)
+		switch {
+		case errno == syscall.EAGAIN:
+			return false
+		case errno == syscall.EINTR:
+		case errno != 0:
+			err = &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("recvfrom", errno)}
+		case n == 0:
+			err = io.EOF
+		default:
+			c.received(int(n))
+			// A short read emptied the socket, and new bytes raise a new event. An end
+			// of input that came with these bytes raises none, and is found when the
+			// short while's deadline passes.
+			emptied := int(n) < len(space) && wasBusy && c.waiting == forNextHit
+			return !emptied || !c.wantsMore()
 		}
+		return true
 	})
 	if waitErr != nil {
 		// net/http closes quietly only on an error that says it came from a read.

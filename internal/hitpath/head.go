@@ -34,6 +34,8 @@ type head struct {
 	values []string
 	// searched is how much of an incomplete head is known not to hold its end.
 	searched int
+	// hasLine is set once its first line has been checked.
+	hasLine bool
 }
 
 // parse accepts a subset of what net/http does, and reads that subset the same way.
@@ -42,19 +44,21 @@ func (h *head) parse(input []byte) verdict {
 	from := max(0, h.searched-len("\r\n\r"))
 	end := bytes.Index(input[from:], []byte("\r\n\r\n"))
 	if end < 0 {
-		if h.searched == 0 {
-			// net/http refuses a bad first line without waiting for the rest.
-			if line, _, whole := bytes.Cut(input, []byte("\n")); whole && !bytes.HasSuffix(line, []byte(" HTTP/1.1\r")) {
-				return doubtful
-			}
-		}
 		if hasBareLineFeed(input, h.searched) {
 			return doubtful
+		}
+		// net/http refuses a bad first line without waiting for the rest.
+		if !h.hasLine && bytes.IndexByte(input[h.searched:], '\n') >= 0 {
+			h.hasLine = true
+			if line, _, _ := bytes.Cut(input, []byte("\r\n")); !h.parseRequestLine(view(line)) {
+				return doubtful
+			}
 		}
 		h.searched = len(input)
 		return incomplete
 	}
-	h.searched, h.length, h.bodyLength = 0, from+end+len("\r\n\r\n"), 0
+	h.searched, h.hasLine = 0, false
+	h.length, h.bodyLength = from+end+len("\r\n\r\n"), 0
 
 	line, fields := cutLine(input[:h.length-len("\r\n")])
 	if !h.parseRequestLine(view(line)) {

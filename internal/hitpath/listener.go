@@ -2,10 +2,10 @@
 // is about that of the socket.
 //
 // Its connections read each request head themselves while net/http has them
-// idle. A hit is written at once. Any other request is handed to net/http, byte
-// for byte, and the connection comes back afterwards; at any doubt about where a
-// request ends, it is handed over for good. The package decides nothing about
-// caching: it builds an http.Request and asks the middleware's own code.
+// idle. A hit is written at once. Any other request, and a connection's first, is
+// handed to net/http, and the connection comes back afterwards; at any doubt about
+// where a request ends, it is handed over for good. The package decides nothing
+// about caching: it builds an http.Request and asks the middleware's own code.
 package hitpath
 
 import (
@@ -28,6 +28,7 @@ type Listener struct {
 	server       *http.Server
 	tls          *tls.Config
 	stallTimeout time.Duration
+	shortWhile   time.Duration // see forNextHit
 	answerer     func(remoteAddr string) hit.Func
 
 	handshakes sync.Once
@@ -36,7 +37,7 @@ type Listener struct {
 	markClosed context.CancelFunc
 
 	mu       sync.Mutex
-	sockets  map[*socket]*conn // the value is nil unless the connection is HTTP/1.1
+	sockets  map[*socket]struct{}
 	draining bool
 	drained  chan struct{}
 }
@@ -47,13 +48,14 @@ type accepted struct {
 }
 
 // Listen wraps a TCP listener for server.Serve. It takes the server's ConnState
-// hook, obeys its header and idle timeouts, and serves TLS if it has a TLSConfig.
-// A client that takes none of a response for stallTimeout is cut off. answerer
-// is called once per connection.
+// hook, obeys its header and idle timeouts, which must be set, and serves TLS if it
+// has a TLSConfig. A client that takes none of a response for stallTimeout is cut
+// off. answerer is called once per connection.
 func Listen(tcp net.Listener, server *http.Server, stallTimeout time.Duration, answerer func(remoteAddr string) hit.Func) *Listener {
 	l := &Listener{
 		Listener: tcp, server: server, tls: server.TLSConfig.Clone(), stallTimeout: stallTimeout, answerer: answerer,
-		accepted: make(chan accepted), sockets: map[*socket]*conn{}, drained: make(chan struct{}),
+		shortWhile: min(time.Second, server.IdleTimeout/4),
+		accepted:   make(chan accepted), sockets: map[*socket]struct{}{}, drained: make(chan struct{}),
 	}
 	l.closing, l.markClosed = context.WithCancel(context.Background())
 	server.ConnState = func(c net.Conn, state http.ConnState) {
@@ -93,7 +95,7 @@ func (l *Listener) acceptSocket() (*socket, error) {
 	if l.draining {
 		return nil, errors.Join(net.ErrClosed, c.Close())
 	}
-	l.sockets[s] = nil
+	l.sockets[s] = struct{}{}
 	return s, nil
 }
 
@@ -168,14 +170,9 @@ func (l *Listener) Shutdown(ctx context.Context) error {
 		close(l.drained)
 	}
 	l.draining = true
-	conns := slices.Collect(maps.Values(l.sockets))
 	l.mu.Unlock()
-	for _, c := range conns {
-		// To net/http, a connection that has had only hits is still new, not idle.
-		if c != nil && c.onlyHits.Load() {
-			_ = c.Close()
-		}
-	}
+	// net/http closes the connections that it has idle, which all in the hit loop
+	// are. It starts no request from now on, so one that is handed over is not cut.
 	if err := l.server.Shutdown(ctx); err != nil {
 		return err
 	}

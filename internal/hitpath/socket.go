@@ -16,23 +16,43 @@ type socket struct {
 	listener *Listener
 	// hasDeadline is set while a user of the connection has set a write deadline of its own.
 	hasDeadline atomic.Bool
+
+	// These are writeBoth's, and would be allocated for each call if they were local.
+	both      [2][]byte
+	unwritten net.Buffers
 }
 
-func (s *socket) Write(p []byte) (int, error) {
-	n, err := s.writeAll(net.Buffers{p})
-	return int(n), err
-}
-
-func (s *socket) writeAll(buffers net.Buffers) (total int64, err error) {
+func (s *socket) Write(p []byte) (total int, err error) {
 	for {
-		if !s.hasDeadline.Load() {
-			_ = s.Conn.SetWriteDeadline(time.Now().Add(s.listener.stallTimeout)) // the write reports a closed connection
-		}
-		n, err := buffers.WriteTo(s.Conn)
-		if total += n; n == 0 || s.hasDeadline.Load() || !errors.Is(err, os.ErrDeadlineExceeded) {
+		s.allowStall()
+		n, err := s.Conn.Write(p[total:])
+		if total += n; n == 0 || !s.stalled(err) {
 			return total, err
 		}
 	}
+}
+
+// writeBoth is Write in one system call. Only the hit loop uses it.
+func (s *socket) writeBoth(head, body []byte) error {
+	s.both = [2][]byte{head, body}
+	s.unwritten = s.both[:]
+	defer clear(s.both[:])
+	for {
+		s.allowStall()
+		if n, err := s.unwritten.WriteTo(s.Conn); n == 0 || !s.stalled(err) {
+			return err
+		}
+	}
+}
+
+func (s *socket) allowStall() {
+	if !s.hasDeadline.Load() {
+		_ = s.Conn.SetWriteDeadline(time.Now().Add(s.listener.stallTimeout)) // the write reports a closed connection
+	}
+}
+
+func (s *socket) stalled(err error) bool {
+	return !s.hasDeadline.Load() && errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func (s *socket) SetWriteDeadline(t time.Time) error {

@@ -1,0 +1,33 @@
+//go:build !race
+
+package hitpath
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+
+	"github.com/larder-cache/larder/internal/hit"
+)
+
+func TestHitAllocatesNothing(t *testing.T) {
+	request := []byte(get("/hit", "user-agent: test", "Accept: */*", "Accept-Encoding: gzip, br", "Connection: keep-alive"))
+	for _, size := range []int{2000, 300 << 10} {
+		head, body := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", size), make([]byte, size)
+		r := newRig(t, options{answer: func(_ *http.Request, dst []byte) (hit.Response, bool) {
+			return hit.Response{Head: append(dst, head...), Body: body}, true
+		}})
+		c, response := r.open(), make([]byte, len(head)+size)
+		allocations := testing.AllocsPerRun(200, func() {
+			_, err := c.Write(request)
+			must(t, err)
+			_, err = io.ReadFull(c.Conn, response)
+			must(t, err)
+		})
+		r.expectCounts(201, 1)
+		if allocations != 0 {
+			t.Errorf("a hit of %d bytes makes %v allocations", size, allocations)
+		}
+	}
+}
