@@ -7,6 +7,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,9 +59,9 @@ const maxBody = 4 << 20
 
 // A selection is the body of an invalidation.
 type selection struct {
-	Tags []string `json:"tags"`
-	URLs []string `json:"urls"`
-	All  bool     `json:"all"`
+	Tags []string
+	URLs []string
+	All  bool
 }
 
 // A marker serves Cache.Invalidate or Cache.Expire.
@@ -88,17 +89,43 @@ func (mark marker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func readSelection(body io.Reader) (s selection, err error) {
-	decoder := json.NewDecoder(body)
-	// A misspelt field would otherwise be a success that invalidates nothing.
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&s); err == nil {
-		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
-			return s, nil
-		} else if err == nil {
-			err = errors.New("more follows the object")
-		}
+	if err := s.decode(json.NewDecoder(body)); err != nil {
+		return s, fmt.Errorf(`the body must be one JSON object such as {"tags": ["a"], "urls": ["/b"], "all": false}: %w`, err)
 	}
-	return s, fmt.Errorf(`the body must be one JSON object such as {"tags": ["a"], "urls": ["/b"], "all": false}: %w`, err)
+	return s, nil
+}
+
+// decode goes field by field. One that is misspelt, or replaced by a second of
+// its name, would otherwise be a success that invalidates less than was asked.
+func (s *selection) decode(decoder *json.Decoder) error {
+	if start, err := decoder.Token(); start != json.Delim('{') {
+		return cmp.Or(err, errors.New("it is not an object"))
+	}
+	unread := map[json.Token]any{"tags": &s.Tags, "urls": &s.URLs, "all": &s.All}
+	for {
+		name, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		if name == json.Delim('}') {
+			break
+		}
+		field, known := unread[name]
+		if !known {
+			return fmt.Errorf("unknown field %q", name)
+		}
+		if field == nil {
+			return fmt.Errorf("%q is given twice", name)
+		}
+		if err := decoder.Decode(field); err != nil {
+			return fmt.Errorf("%q: %w", name, err)
+		}
+		unread[name] = nil
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return cmp.Or(err, errors.New("more follows the object"))
+	}
+	return nil
 }
 
 func (s selection) allTags() ([]string, error) {
