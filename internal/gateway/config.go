@@ -6,9 +6,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"net/netip"
 	"net/url"
+	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -68,6 +71,10 @@ func (n *Network) UnmarshalText(text []byte) (err error) {
 	if n.Prefix, err = netip.ParsePrefix(s); err != nil {
 		return fmt.Errorf("%q is not an IP address or a range such as 10.0.0.0/8", text)
 	}
+	// Peers are compared in their IPv4 form, which a range in IPv6 form would never contain.
+	if n.Addr().Is4In6() && n.Bits() >= 96 {
+		n.Prefix = netip.PrefixFrom(n.Addr().Unmap(), n.Bits()-96)
+	}
 	return nil
 }
 
@@ -104,14 +111,47 @@ func (c *Config) originURL() (*url.URL, error) {
 		return nil, errors.New("--origin must not hold a user name or password")
 	case u.RawQuery != "" || u.Fragment != "":
 		return nil, errors.New("--origin must not have a query or a fragment")
+	case portOf(u) == 0:
+		return nil, errors.New("--origin must have a port between 1 and 65535")
 	}
 	return u, nil
 }
 
+// portOf returns 0 for a port that is out of range.
+func portOf(u *url.URL) int {
+	switch port, err := strconv.ParseUint(u.Port(), 10, 16); {
+	case err == nil:
+		return int(port)
+	case u.Port() != "":
+		return 0
+	case u.Scheme == "https":
+		return 443
+	default:
+		return 80
+	}
+}
+
 func (c *Config) tlsConfig() (*tls.Config, error) {
-	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	chain, err := readSecret("--tls-cert", c.TLSCert)
+	if err != nil {
+		return nil, err
+	}
+	key, err := readSecret("--tls-key", c.TLSKey)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}, nil
+}
+
+// readSecret never quotes the file's name, which by mistake may be the key itself.
+func readSecret(flag, name string) ([]byte, error) {
+	content, err := os.ReadFile(name)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("%s must name a PEM file that can be read: %w", flag, failure.Err)
+	}
+	return content, err
 }

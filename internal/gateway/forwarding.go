@@ -5,12 +5,18 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unsafe"
 )
 
 // A peer is the other end of a client connection.
 type peer struct {
 	address []string // as the value of X-Forwarded-For
 	trusted bool
+
+	// text and chain hold the latest X-Forwarded-For that a proxy began, so that a hit
+	// allocates nothing. The header is good until the next call of forward.
+	text  []byte
+	chain []string
 }
 
 func (f *front) peerAt(remoteAddr string) peer {
@@ -25,7 +31,7 @@ func (f *front) peerAt(remoteAddr string) peer {
 // forward removes the forwarding headers that the peer may not set, and adds the
 // peer to X-Forwarded-For. It runs before the cache, so that a response that
 // varies on one of them is keyed on what the origin was really sent.
-func (p peer) forward(h http.Header) {
+func (p *peer) forward(h http.Header) {
 	for name := range h {
 		// CGI-style servers read an underscore as a hyphen, and no proxy writes one.
 		spoofed := strings.IndexByte(name, '_') >= 0
@@ -33,16 +39,25 @@ func (p peer) forward(h http.Header) {
 			delete(h, name)
 		}
 	}
-	if earlier := h["X-Forwarded-For"]; len(earlier) > 0 {
-		h["X-Forwarded-For"] = []string{strings.Join(earlier, ", ") + ", " + p.address[0]}
-	} else {
+	earlier := h["X-Forwarded-For"]
+	if len(earlier) == 0 {
 		h["X-Forwarded-For"] = p.address
+		return
 	}
+	p.text = p.text[:0]
+	for _, line := range earlier {
+		p.text = append(append(p.text, line...), ", "...)
+	}
+	p.text = append(p.text, p.address[0]...)
+	p.chain = append(p.chain[:0], unsafe.String(&p.text[0], len(p.text)))
+	h["X-Forwarded-For"] = p.chain
 }
 
 func isForwarding(name string) bool {
 	switch name {
-	case "Forwarded", "X-Real-Ip", "X-Client-Ip", "True-Client-Ip", "X-Host", "X-Original-Url", "X-Rewrite-Url":
+	case "Forwarded", "X-Forwarded", "X-Host", "X-Original-Host", "X-Original-Url", "X-Rewrite-Url",
+		"X-Real-Ip", "X-Client-Ip", "Client-Ip", "True-Client-Ip", "X-Cluster-Client-Ip",
+		"Cf-Connecting-Ip", "Fastly-Client-Ip", "X-Original-Forwarded-For":
 		return true
 	}
 	return strings.HasPrefix(name, "X-Forwarded-")

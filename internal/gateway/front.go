@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/larder-cache/larder/internal/hit"
 )
 
@@ -25,17 +27,17 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, reason, status)
 		return
 	}
-	f.peerAt(r.RemoteAddr).forward(r.Header)
+	from := f.peerAt(r.RemoteAddr)
+	from.forward(r.Header)
 	// The gateway does not take this offer up, and the origin must not be given it:
 	// an HTTP/2 tunnel would let the client past the cache's and the gateway's checks.
 	if slices.ContainsFunc(r.Header["Upgrade"], func(offer string) bool { return strings.Contains(strings.ToLower(offer), "h2c") }) {
 		delete(r.Header, "Upgrade")
 	}
 	if r.ContentLength != 0 {
-		body := newRequestBody(w, r.Body, f.config)
-		defer body.close()
-		r = r.WithContext(r.Context())
-		r.Body = body
+		var finish func()
+		r, finish = limitBody(w, r, f.config)
+		defer finish()
 	}
 	if r.ProtoMajor == 2 {
 		stream := &streamWriter{ResponseWriter: w, timeout: f.config.ClientTimeout}
@@ -55,15 +57,18 @@ func (f *front) refusal(r *http.Request) (status int, reason string) {
 		return http.StatusMethodNotAllowed, "this is not a forward proxy"
 	case r.URL.Opaque != "" || r.URL.Path == "*" || strings.Contains(r.RequestURI, " "):
 		return http.StatusBadRequest, "the request target is malformed"
+	case r.ProtoMajor == 2 && (!httpguts.ValidHeaderFieldName(r.Method) || !httpguts.ValidHostHeader(r.Host)):
+		// net/http checks these in HTTP/1 only, which is what the origin may be sent.
+		return http.StatusBadRequest, "the method or the host is malformed"
 	case f.confined && climbs(r.URL.Path):
 		return http.StatusBadRequest, `the path holds a ".." segment`
 	}
 	return 0, ""
 }
 
-// climbs also takes the backslash and the path parameter as servers variously do.
+// climbs also ends a segment at a backslash, a path parameter and a fragment, as servers variously do.
 func climbs(path string) bool {
-	return slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' }), "..")
+	return slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return strings.ContainsRune(`/\;#`, c) }), "..")
 }
 
 // hits returns the front of the hit path. It needs no limits: a request that

@@ -24,9 +24,11 @@ const maxHeaderBytes = 64 << 10
 // Gateway is a server whose ports are open.
 type Gateway struct {
 	config Config
-	log    *slog.Logger
-	cache  *larder.Cache
-	proxy  *proxy
+	// site is the origin without its base path, where some APIs have their key.
+	site  string
+	log   *slog.Logger
+	cache *larder.Cache
+	proxy *proxy
 
 	server   *http.Server
 	listener *hitpath.Listener
@@ -44,12 +46,12 @@ func Listen(config Config, log *slog.Logger) (_ *Gateway, err error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{config: config, log: log, proxy: newProxy(origin, &config, log)}
+	g := &Gateway{config: config, site: origin.Scheme + "://" + origin.Host, log: log, proxy: newProxy(origin, &config, log)}
 	g.cache, err = larder.New(larder.Config{Memory: int64(config.Memory), LoadTimeout: config.OriginTimeout, Logger: log})
 	if err != nil {
 		return nil, err
 	}
-	if err = g.listenAdmin(); err == nil {
+	if err = g.listenAdmin(origin); err == nil {
 		err = g.listenPublic(origin)
 	}
 	if err != nil {
@@ -63,6 +65,7 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: g.config.HeaderTimeout,
+		ReadTimeout:       g.config.ClientTimeout, // for bodies that are only discarded; limitBody lifts it
 		IdleTimeout:       g.config.IdleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
@@ -101,11 +104,14 @@ func (g *Gateway) listenPublic(origin *url.URL) error {
 }
 
 func isSelf(origin *url.URL, own *net.TCPAddr) bool {
-	host := net.ParseIP(strings.Replace(origin.Hostname(), "localhost", "127.0.0.1", 1))
-	return origin.Port() == fmt.Sprint(own.Port) && (own.IP.Equal(host) || (own.IP.IsUnspecified() && host.IsLoopback()))
+	host := net.ParseIP(origin.Hostname())
+	if strings.EqualFold(origin.Hostname(), "localhost") || host.IsUnspecified() {
+		host = net.IPv4(127, 0, 0, 1)
+	}
+	return portOf(origin) == own.Port && (own.IP.Equal(host) || (own.IP.IsUnspecified() && host.IsLoopback()))
 }
 
-func (g *Gateway) listenAdmin() error {
+func (g *Gateway) listenAdmin(origin *url.URL) error {
 	if g.config.Admin == "off" {
 		return nil
 	}
@@ -117,13 +123,16 @@ func (g *Gateway) listenAdmin() error {
 	if token == "" && !address.IP.IsLoopback() {
 		return fmt.Errorf("--admin %s is not a loopback address, so it needs a token: set LARDER_ADMIN_TOKEN", g.config.Admin)
 	}
+	if isSelf(origin, address) {
+		return fmt.Errorf("--origin is the admin API's address (%v); give that another with --admin", address)
+	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
 	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: token}))
-	g.adminServer.ReadTimeout, g.adminServer.WriteTimeout = g.config.ClientTimeout, 2*g.config.ClientTimeout
+	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
 }
 
@@ -151,7 +160,7 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	if g.adminServer != nil {
 		go func() { failed <- g.adminServer.Serve(g.adminListener) }()
 	}
-	g.log.Info("serving", "url", g.URL(), "origin", g.proxy.origin.String(), "admin", g.AdminURL(), "memory", g.config.Memory.String())
+	g.log.Info("serving", "url", g.URL(), "origin", g.site, "admin", g.AdminURL(), "memory", g.config.Memory.String())
 	select {
 	case err := <-failed:
 		return err
