@@ -31,7 +31,7 @@ func WithBypass(ctx context.Context) context.Context {
 // Tag adds tags to the value that is being loaded. Call it with the context that
 // a loader, or an HTTP handler behind httpcache, was given; elsewhere it does nothing.
 func Tag(ctx context.Context, tags ...string) {
-	if trace := engine.ScopeOf(ctx).Trace; trace != nil {
+	if trace := engine.TraceOf(ctx); trace != nil {
 		trace.Tag(tags...)
 	}
 }
@@ -41,7 +41,7 @@ func Tag(ctx context.Context, tags ...string) {
 // keeps the value from every other caller and cannot be taken back. SoftTimeout
 // stays as the query has it, and so does Private if it is set there.
 func SetPolicy(ctx context.Context, policy Policy) {
-	trace := engine.ScopeOf(ctx).Trace
+	trace := engine.TraceOf(ctx)
 	if trace != nil && policy.Private {
 		trace.Private()
 	}
@@ -104,7 +104,7 @@ func (b *notebook) use(f func(*notes)) {
 
 // amend changes the notes of the loader that was given ctx, if there is one.
 func amend(ctx context.Context, change func(n *notes, previous *engine.Entry)) {
-	if jobs := engine.ScopeOf(ctx).Trace.Jobs(); len(jobs) > 0 {
+	if jobs := engine.TraceOf(ctx).Jobs(); len(jobs) > 0 {
 		jobs[0].Arg.(interface{ use(func(*notes)) }).use(func(n *notes) { change(n, jobs[0].Previous) })
 	}
 }

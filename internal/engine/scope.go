@@ -37,6 +37,9 @@ func WithTrace(ctx context.Context, t *Trace) context.Context {
 	return WithScope(ctx, scope)
 }
 
+// TraceOf returns the trace of the load that ctx belongs to, or nil.
+func TraceOf(ctx context.Context) *Trace { return ScopeOf(ctx).Trace }
+
 type scopedContext struct {
 	context.Context
 	scope Scope
