@@ -72,8 +72,7 @@ func parseDirectives(lines []string) (d directives) {
 				if len(argument) >= 2 && argument[0] == '"' && argument[len(argument)-1] == '"' {
 					argument = argument[1 : len(argument)-1]
 				}
-				duration.value, _ = parseSeconds(argument)
-				duration.present = true
+				*duration = seconds{parseSeconds(argument), true}
 			}
 		}
 	}

@@ -138,12 +138,15 @@ func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engi
 	}
 }
 
-// tagOuterLoad gives a response's tags to the load, if any, that made the request.
+// tagOuterLoad gives a response's tags and privacy to the load, if any, that made the request.
 // Otherwise what it builds from the response would outlive the response's invalidation.
 func (x *exchange) tagOuterLoad(load *engine.Load) {
 	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil {
 		outer.Tag(x.tags()...)
 		outer.Tag(load.Trace().Tags()...)
+		if readUserData(load) {
+			outer.Private()
+		}
 	}
 }
 

@@ -149,14 +149,14 @@ func (l *fill) slide(n int) bool {
 		}
 		// At least a quarter of a full window is freed, or each piece would move all of it.
 		keepFrom := max(slowest, l.start, l.end()-window*3/4)
-		kept, into := l.data[keepFrom-l.start:], l.data[:0]
+		kept := l.data[keepFrom-l.start:]
 		if resize {
-			into = make([]byte, 0, window)
+			l.data = make([]byte, 0, window)
 			if l.release(l.reserved - window); l.engine.Reserve(window - l.reserved) {
 				l.reserved = window
 			}
 		}
-		l.data, l.start = append(into, kept...), keepFrom
+		l.data, l.start = append(l.data[:0], kept...), keepFrom
 		return true
 	}
 	return false

@@ -75,7 +75,8 @@ func (f *fetch) commit() {
 		return
 	}
 	o := f.fill.object.with(&body{original: data})
-	entry, stored := f.store(o, f.fill.terms, f.fill.age(f.engine.Now()))
+	result := outcome{status: engine.Miss, forward: f.forward}
+	entry := f.store(o, f.fill.terms, f.fill.age(f.engine.Now()), &result)
 	if begun {
 		f.fill.finish(whole, entry)
 		f.mustEndStream(begun)
@@ -83,7 +84,7 @@ func (f *fetch) commit() {
 	}
 	f.discardFill()
 	if f.w != nil {
-		f.send(entry, o, outcome{status: engine.Miss, forward: f.forward, stored: stored}, f.engine.Now())
+		f.send(entry, o, result, f.engine.Now())
 	}
 }
 

@@ -107,7 +107,7 @@ func (f *fetch) revalidated(update http.Header) {
 	f.afterwards = func() {
 		var entry *engine.Entry
 		if t.refusal == "" {
-			entry, result.stored = f.store(object, t, t.age)
+			entry = f.store(object, t, t.age, &result)
 		}
 		if f.w != nil {
 			f.send(entry, object, result, f.engine.Now())
@@ -206,7 +206,19 @@ func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 	f.load.Rekey(f.key, urlKey, signpost)
 }
 
-func (f *fetch) store(o *object, t terms, age time.Duration) (*engine.Entry, bool) {
-	f.engine.Markers.Clear(f.key, f.class())
-	return f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Age: age, Lifetime: t.lifetime})
+// store commits a whole response, and completes the outcome for the fetch's own client.
+func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (entry *engine.Entry) {
+	// Before the commit wakes the waiters.
+	if readUserData(f.load) {
+		f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
+		result.status, result.detail = engine.Bypass, detailPrivate
+	} else {
+		f.engine.Markers.Clear(f.key, f.class())
+	}
+	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Age: age, Lifetime: t.lifetime})
+	return entry
 }
+
+// readUserData reports whether a load's handler has read a per-user query. Nothing
+// else makes a load unsuitable for a request that has seen no marks.
+func readUserData(load *engine.Load) bool { return !load.Suits(0) }

@@ -64,6 +64,21 @@ func TestTagsFromTheHandlersContext(t *testing.T) {
 	})
 }
 
+// pageQuery defines a query whose loader calls the cached handler, and returns a function that checks its value.
+func (r *rig) pageQuery() func(want string) {
+	page := larder.Define(r.cache, "page", larder.Long, func(ctx context.Context, target string) (string, error) {
+		c := r.client("GET", target)
+		c.request = c.request.WithContext(ctx)
+		c.run(r.handler)
+		return string(c.body), nil
+	})
+	return func(want string) {
+		if got, err := page.Get(r.Context(), "/"); err != nil || got.Value != want {
+			r.Errorf("the page is %q, %v; want %q", got.Value, err, want)
+		}
+	}
+}
+
 func TestTagsReachALoadThatCallsTheCachedHandler(t *testing.T) {
 	// fragment begins the inner response and returns what ends it.
 	for name, fragment := range map[string]func(*rig) func(){
@@ -87,17 +102,7 @@ func TestTagsReachALoadThatCallsTheCachedHandler(t *testing.T) {
 		},
 	} {
 		usual.sub(t, name, func(r *rig) {
-			page := larder.Define(r.cache, "page", larder.Long, func(ctx context.Context, target string) (string, error) {
-				c := r.client("GET", target)
-				c.request = c.request.WithContext(ctx)
-				c.run(r.handler)
-				return string(c.body), nil
-			})
-			read := func(want string) {
-				if got, err := page.Get(r.Context(), "/"); err != nil || got.Value != want {
-					r.Errorf("the page is %q, %v; want %q", got.Value, err, want)
-				}
-			}
+			read := r.pageQuery()
 			end := fragment(r)
 			go read("v1")
 			advance(0)

@@ -1,10 +1,13 @@
 package httpcache_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/larder-cache/larder"
 )
 
 func TestTwoUsersAskingTogetherGetTheirOwnBodyAndCookie(t *testing.T) {
@@ -162,5 +165,51 @@ func TestUsersUncacheablePagesDoNotStopCollapsingForOthers(t *testing.T) {
 			c.is("MISS", 200, "anyone's")
 		}
 		r.asked(2)
+	})
+}
+
+// account reads a per-user query, as a handler might without saying that its page is private.
+func (r *rig) account() func(*turn, string) *turn {
+	query := larder.Define(r.cache, "account", larder.Policy{MaxAge: time.Hour, Private: true},
+		func(context.Context, string) (string, error) { return "details", nil })
+	return func(o *turn, user string) *turn {
+		return o.do(func() {
+			if _, err := query.Get(larder.WithUser(o.Context(), user), "me"); err != nil {
+				r.Error(err)
+			}
+		})
+	}
+}
+
+func TestPageThatReadsPerUserDataIsNotShared(t *testing.T) {
+	usual.sub(t, "nor serialised", func(r *rig) {
+		read := r.account()
+		first, waiters := r.get("/"), r.getMany(2, "/")
+		read(r.turn(), "ann").answer(200, "ann's", shared)
+		first.is("BYPASS", 200, "ann's").says("detail=private")
+		r.asked(3)
+		for range waiters {
+			read(r.turn(), "bob").answer(200, "bob's", shared)
+		}
+		for _, c := range waiters {
+			c.is("BYPASS", 200, "bob's")
+		}
+		r.store("/", "nothing was stored", shared)
+	})
+	usual.sub(t, "even in the middle of a stream", func(r *rig) {
+		read := r.account()
+		ann, bob := r.get("/"), r.get("/")
+		read(r.turn().stream("hello ", shared), "ann").write("ann").end()
+		ann.is("MISS", 200, "hello ann")
+		read(r.turn(), "bob").answer(200, "hello bob", shared)
+		bob.is("MISS", 200, "hello bob")
+		r.store("/", "nothing was stored", shared)
+	})
+	usual.sub(t, "nor is a value built from it", func(r *rig) {
+		read, page := r.account(), r.pageQuery()
+		for _, user := range []string{"ann", "bob"} {
+			go page(user)
+			read(r.turn(), user).answer(200, user, shared)
+		}
 	})
 }

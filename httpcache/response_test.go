@@ -196,3 +196,16 @@ func TestObjectLimitIsChecked(t *testing.T) {
 		}
 	})
 }
+
+func TestWriterOfARequestThatSkipsTheCache(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		r.store("/", "v1", minute)
+		c := r.do("POST", "/")
+		o := r.turn().head(103)
+		o.do(func() { io.Copy(o.w, io.LimitReader(strings.NewReader("copied"), 99)) }).flush()
+		c.received("copied")
+		o.end()
+		c.is("BYPASS", 200, "copied")
+		r.store("/", "v2", minute)
+	})
+}

@@ -156,7 +156,7 @@ func (r *rig) serveOrigin(w http.ResponseWriter, q *http.Request) {
 	r.requests = append(r.requests, q.Clone(q.Context()))
 	origin := r.origin
 	if origin == nil {
-		turn := &turn{T: r.T, Request: q, w: w, steps: make(chan func(), 64)}
+		turn := &turn{t: r.T, Request: q, w: w, steps: make(chan func(), 64)}
 		r.pending, origin = append(r.pending, turn), turn.serve
 	}
 	r.mu.Unlock()
@@ -210,7 +210,7 @@ func (r *rig) originSaw(header ...string) *http.Request {
 
 // A turn is a request at the origin that the test answers step by step.
 type turn struct {
-	*testing.T
+	t *testing.T
 	*http.Request
 	w     http.ResponseWriter
 	steps chan func()
@@ -238,7 +238,7 @@ func (o *turn) serve(http.ResponseWriter, *http.Request) {
 				return
 			}
 			step()
-		case <-o.T.Context().Done():
+		case <-o.t.Context().Done():
 			return
 		}
 	}
@@ -262,7 +262,7 @@ func (o *turn) write(text string) *turn { return o.do(func() { io.WriteString(o.
 
 func (o *turn) flush() *turn { return o.do(func() { o.w.(http.Flusher).Flush() }) }
 
-func (o *turn) tag(tag string) *turn { return o.do(func() { larder.Tag(o.Request.Context(), tag) }) }
+func (o *turn) tag(tag string) *turn { return o.do(func() { larder.Tag(o.Context(), tag) }) }
 
 func (o *turn) end() { o.do(nil) }
 
@@ -280,10 +280,10 @@ func (o *turn) stream(text string, header ...string) *turn {
 }
 
 func (o *turn) cancelled(want bool) *turn {
-	o.Helper()
+	o.t.Helper()
 	synctest.Wait()
-	if err := o.Request.Context().Err(); (err != nil) != want {
-		o.Errorf("the handler's context has error %v; cancelled should be %v", err, want)
+	if err := o.Context().Err(); (err != nil) != want {
+		o.t.Errorf("the handler's context has error %v; cancelled should be %v", err, want)
 	}
 	return o
 }

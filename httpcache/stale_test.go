@@ -193,3 +193,15 @@ func TestHandlerThatStallsInAnUnwantedBodyIsStopped(t *testing.T) {
 		o.cancelled(true).end()
 	})
 }
+
+func TestFailedLoadIsAnsweredByAnotherThatSucceeded(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		r.store("/", "v1", "Cache-Control: no-cache", `Etag: "1"`)
+		unlucky, lucky := r.get("/"), r.get("/")
+		failing := r.turn()
+		r.turn().answer(200, "v2", minute)
+		lucky.is("MISS", 200, "v2")
+		failing.answer(502, "down")
+		unlucky.is("HIT", 200, "v2")
+	})
+}

@@ -282,3 +282,20 @@ func TestPanicInAnOuterWriterBreaksOnlyItsOwnRequest(t *testing.T) {
 		r.get("/").is("HIT", 200, "ab")
 	})
 }
+
+func TestStreamThatHasOutlivedItsFreshnessIsNotJoined(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		const fleeting = "Cache-Control: max-age=1"
+		first := r.get("/")
+		old := r.turn().stream("old", fleeting)
+		advance(time.Second)
+		late := r.getMany(3, "/")
+		r.turn().answer(200, "new", fleeting)
+		for _, c := range late {
+			c.is("MISS", 200, "new")
+		}
+		old.end()
+		first.is("MISS", 200, "old")
+		r.get("/").is("HIT", 200, "new")
+	})
+}

@@ -94,9 +94,10 @@ const (
 	maxOffset  = 1 << 59
 )
 
-func parseSeconds(s string) (time.Duration, bool) {
-	n, ok := parseDigits(s, maxSeconds)
-	return time.Duration(n) * time.Second, ok
+// parseSeconds reads an invalid number as zero.
+func parseSeconds(s string) time.Duration {
+	n, _ := parseDigits(s, maxSeconds)
+	return time.Duration(n) * time.Second
 }
 
 // parseDate reads an HTTP date in any case of letters, and in GMT only (RFC 9111, 4.2).

@@ -150,9 +150,8 @@ func heuristicallyCacheable(status int) bool {
 // arrivalAge is the corrected initial age of RFC 9111, 4.2.3.
 func arrivalAge(h http.Header, sinceDate, delay time.Duration) time.Duration {
 	stated, _ := cutOutsideQuotes(first(h["Age"]), ",")
-	age, _ := parseSeconds(stated)
 	// Date is rounded down to a second, which must not cost a short lifetime most of its length.
-	return max(age+delay, min(sinceDate, maxSeconds*time.Second)-time.Second)
+	return max(parseSeconds(stated)+delay, min(sinceDate, maxSeconds*time.Second)-time.Second)
 }
 
 func (m *Middleware) lifetime(d directives, fresh time.Duration) engine.Lifetime {

@@ -50,6 +50,10 @@ func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bo
 		return lookAgain, true
 	case x.credentials&^o.allows != 0 || !shareable(l.terms.lifetime):
 		return loadAlone, true
+	case x.engine.Now()-l.arrived >= l.terms.lifetime.MaxAge+l.terms.lifetime.StaleWhileRevalidate:
+		// It has gone stale while it streams. The next load is shared in its turn.
+		load.Withdraw()
+		return lookAgain, true
 	case x.ranged || x.conditional || x.Method == http.MethodHead || (o.recodable && !x.accepts.has(o.coding)):
 		return 0, false
 	case o.length == 0:
