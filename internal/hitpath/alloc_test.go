@@ -3,6 +3,7 @@
 package hitpath
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -29,5 +30,23 @@ func TestHitAllocatesNothing(t *testing.T) {
 		if allocations != 0 {
 			t.Errorf("a hit of %d bytes makes %v allocations", size, allocations)
 		}
+	}
+}
+
+func TestHitFromTheMiddlewareAllocatesNothing(t *testing.T) {
+	r := newRig(t, options{stored: []string{"/bytes/2000"}})
+	c := r.open()
+	request := []byte(get("/bytes/2000", "Accept: */*", "Accept-Encoding: gzip, br"))
+	body, response := []byte(bodyOf(2000)), make([]byte, 8<<10)
+	allocations := testing.AllocsPerRun(200, func() {
+		_, err := c.Write(request)
+		for n, m := 0, 0; err == nil && !bytes.HasSuffix(response[:n], body); n += m {
+			m, err = c.Read(response[n:])
+		}
+		must(t, err)
+	})
+	r.expectCounts(201, 1)
+	if allocations != 0 {
+		t.Errorf("a hit makes %v allocations", allocations)
 	}
 }

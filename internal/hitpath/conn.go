@@ -223,11 +223,12 @@ func (c *conn) sendPortably(head, body []byte) (err error) {
 	case c.Conn == c.socket:
 		err = c.socket.writeBoth(head, body)
 	case len(body) <= maxJoined:
-		c.out = append(head, body...)
-		_, err = c.Conn.Write(c.out)
+		c.out = head
+		c.out = append(c.out, body...)
+		_, err = c.Write(c.out)
 	default:
-		if _, err = c.Conn.Write(head); err == nil {
-			_, err = c.Conn.Write(body)
+		if _, err = c.Write(head); err == nil {
+			_, err = c.Write(body)
 		}
 	}
 	return err
