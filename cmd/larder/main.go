@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -21,12 +22,36 @@ type commands struct {
 }
 
 func main() {
-	parsed := kong.Parse(new(commands),
+	parser := kong.Must(new(commands),
 		kong.Name("larder"),
 		kong.Description("A caching gateway for slow and rate-limited origins."),
 		kong.DefaultEnvars("LARDER"),
 	)
-	parsed.FatalIfErrorf(parsed.Run())
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	dropIdleVariables(parser, args)
+	parsed, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(parsed.Run())
+}
+
+// dropIdleVariables unsets those that are empty, as deployment templates leave
+// them, or that a flag overrides. kong would refuse either if it does not parse.
+func dropIdleVariables(parser *kong.Kong, args []string) {
+	traced, err := kong.Trace(parser, args)
+	if err != nil {
+		return // parsing reports it
+	}
+	for _, flag := range traced.Flags() {
+		given := slices.ContainsFunc(traced.Path, func(step *kong.Path) bool { return step.Flag == flag })
+		for _, name := range flag.Envs {
+			if given || os.Getenv(name) == "" {
+				_ = os.Unsetenv(name) // fails only for a malformed name
+			}
+		}
+	}
 }
 
 type serveCommand struct {
@@ -35,10 +60,15 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// Once draining has begun, a second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
+	ctx, drain := context.WithCancel(context.Background())
+	defer drain()
+	// In this order, so that once draining has begun a second signal ends the process at once.
+	context.AfterFunc(signalled, func() {
+		stop()
+		drain()
+	})
 
 	g, err := gateway.Listen(c.Config, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
 	if err != nil {

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// TestMain lets the test binary stand in for the real one, which saves building that.
+func TestMain(m *testing.M) {
+	if os.Getenv("RUN_AS_LARDER") != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// command takes a line as a shell would: variables, then arguments. Ports are free ones unless it says otherwise.
+func command(t *testing.T, line string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	t.Cleanup(cancel)
+	self, err := os.Executable()
+	must(t, err)
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "LARDER_") })
+	cmd.Env = append(cmd.Env, "RUN_AS_LARDER=1", "GORACE=atexit_sleep_ms=0", "LARDER_LISTEN=127.0.0.1:0", "LARDER_ADMIN=127.0.0.1:0")
+	for word := range strings.FieldsSeq(line) {
+		if strings.HasPrefix(word, "LARDER_") {
+			cmd.Env = append(cmd.Env, word)
+		} else {
+			cmd.Args = append(cmd.Args, word)
+		}
+	}
+	return cmd
+}
+
+func run(t *testing.T, line string) (stdout, stderr string, status int) {
+	t.Helper()
+	var out, errs strings.Builder
+	cmd := command(t, line)
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
+}
+
+// A server is a running `larder serve`.
+type server struct {
+	*exec.Cmd
+	t          *testing.T
+	log        *bufio.Scanner
+	url, admin string
+}
+
+func serve(t *testing.T, line string) *server {
+	t.Helper()
+	s := &server{Cmd: command(t, "serve "+line), t: t}
+	stderr, err := s.StderrPipe()
+	must(t, err)
+	must(t, s.Start())
+	t.Cleanup(func() { _ = s.Wait() }) // the end of the test's context kills it
+	s.log = bufio.NewScanner(stderr)
+	found := s.awaitLog(`msg=serving url=(\S+) .*admin=(\S+)`)
+	s.url, s.admin = found[1], found[2]
+	return s
+}
+
+func (s *server) awaitLog(pattern string) []string {
+	s.t.Helper()
+	var lines []string
+	for wanted := regexp.MustCompile(pattern); s.log.Scan(); lines = append(lines, s.log.Text()) {
+		if found := wanted.FindStringSubmatch(s.log.Text()); found != nil {
+			return found
+		}
+	}
+	s.t.Fatalf("the log ended without %q:\n%s", pattern, strings.Join(lines, "\n"))
+	return nil
+}
+
+func get(t *testing.T, url, token string) *http.Response {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), "GET", url, nil)
+	must(t, err)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	t.Cleanup(func() { _ = response.Body.Close() })
+	return response
+}
+
+func serveOrigin(t *testing.T, handler http.HandlerFunc) string {
+	origin := httptest.NewServer(handler)
+	t.Cleanup(origin.Close)
+	return origin.URL
+}
+
+func TestServeCachesWithOnlyAnOrigin(t *testing.T) {
+	s := serve(t, "--origin "+serveOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "max-age=3600")
+		io.WriteString(w, "page")
+	}))
+	for _, want := range []string{"MISS", "HIT", "HIT"} {
+		response := get(t, s.url, "")
+		body, err := io.ReadAll(response.Body)
+		if got := response.Header.Get("X-Cache"); err != nil || got != want || string(body) != "page" {
+			t.Errorf("got %s %q, %v; want %s", got, body, err, want)
+		}
+	}
+}
+
+func TestFlagBeatsVariableBeatsDefault(t *testing.T) {
+	origin := "LARDER_ORIGIN=" + serveOrigin(t, http.NotFound) + " LARDER_ADMIN_TOKEN=from-variable "
+	for line, want := range map[string]int64{
+		"":                                   256 << 20,
+		"LARDER_MEMORY=64MiB":                64 << 20,
+		"LARDER_MEMORY=64MiB --memory 32MiB": 32 << 20,
+		"LARDER_MEMORY=lots --memory=1.5GB":  1.5e9,
+		"LARDER_MEMORY= LARDER_IDLE_TIMEOUT= LARDER_PRESERVE_HOST= LARDER_LOG_LEVEL= LARDER_TRUSTED_PROXIES=": 256 << 20,
+	} {
+		s := serve(t, origin+line)
+		var stats struct {
+			Budget int64 `json:"memory_budget"`
+		}
+		must(t, json.NewDecoder(get(t, s.admin+"/v1/stats", "from-variable").Body).Decode(&stats))
+		if stats.Budget != want {
+			t.Errorf("%q: the budget is %d; want %d", line, stats.Budget, want)
+		}
+	}
+	s := serve(t, origin+"--admin-token from-flag")
+	for token, want := range map[string]int{"from-flag": 200, "from-variable": 401} {
+		if got := get(t, s.admin+"/v1/stats", token).StatusCode; got != want {
+			t.Errorf("the token %s gets %d; want %d", token, got, want)
+		}
+	}
+}
+
+func TestHelpAndVersion(t *testing.T) {
+	for line, want := range map[string]string{
+		"":                                `(?s)^Usage: larder <command>.*serve.*version`,
+		"--help":                          `(?s)^Usage: larder <command>.*serve.*version`,
+		"serve -h LARDER_ADMIN_TOKEN=abc": `(?s)^Usage: larder serve --origin=URL.*--listen="127.0.0.1:8080".*--admin-token=TOKEN`,
+		"version LARDER_MEMORY=lots":      `^larder \S+ go\S+.*\n$`,
+	} {
+		if stdout, stderr, status := run(t, line); status != 0 || stderr != "" || !regexp.MustCompile(want).MatchString(stdout) {
+			t.Errorf("%q: status %d, %q, %q", line, status, stdout, stderr)
+		}
+	}
+}
+
+func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
+	help, _, _ := run(t, "serve --help")
+	manual, err := os.ReadFile("../../docs/gateway.md")
+	must(t, err)
+	flags := regexp.MustCompile(`(?m)^ {6}--([a-z-]+)`).FindAllStringSubmatch(help, -1)
+	if len(flags) == 0 {
+		t.Fatalf("no flags in %s", help)
+	}
+	for _, flag := range flags {
+		variable := "LARDER_" + strings.ToUpper(strings.ReplaceAll(flag[1], "-", "_"))
+		if !strings.Contains(help, "($"+variable+")") {
+			t.Errorf("the help does not name %s", variable)
+		}
+		if row := "| `--" + flag[1] + "` | `" + variable + "` |"; !strings.Contains(string(manual), row) {
+			t.Errorf("docs/gateway.md has no row %s", row)
+		}
+	}
+}
+
+func TestErrorIsOneLineThatNamesItsCause(t *testing.T) {
+	const valid = "serve --origin http://shop.test LARDER_ADMIN_TOKEN=hunter2 "
+	for line, want := range map[string]string{
+		"serve":                                           "missing flags: --origin",
+		"serve LARDER_ORIGIN=":                            "missing flags: --origin",
+		"sevre":                                           `did you mean "serve"?`,
+		"serve --origin shop.test":                        "--origin must be a URL",
+		"serve --origin http://a:hunter2@b":               "must not hold a user name or password",
+		valid + "--admin-tokn=hunter2":                    `did you mean "--admin-token"?`,
+		valid + "--idle-timeout 5":                        "--idle-timeout: expected duration",
+		valid + "--log-level loud":                        "--log-level",
+		valid + "LARDER_MEMORY=lots":                      `is not a size such as 512MiB or 1.5GB (from envar LARDER_MEMORY="lots")`,
+		valid + "LARDER_TRUSTED_PROXIES=::1,x":            `"x" is not an IP address`,
+		valid + "--admin 192.0.2.1:1 LARDER_ADMIN_TOKEN=": "needs a token: set LARDER_ADMIN_TOKEN",
+	} {
+		stdout, stderr, status := run(t, line)
+		if status == 0 || stdout != "" || !strings.HasPrefix(stderr, "larder: error: ") || !strings.Contains(stderr, want) ||
+			strings.Count(stderr, "\n") != 1 || strings.Contains(stderr, "hunter2") {
+			t.Errorf("%q: status %d, %q, %q; want %q", line, status, stdout, stderr, want)
+		}
+	}
+}
