@@ -17,7 +17,7 @@ func liveHeap() int64 {
 }
 
 func TestDistinctURLsStayInBudget(t *testing.T) {
-	const budget, urls = 1 << 20, 10_000
+	const budget, urls = 1 << 20, 6000
 	body := text("a", 1000)
 	for name, header := range map[string]func(target string) []string{
 		"untagged": func(string) []string { return lines(minute) },

@@ -14,6 +14,7 @@ import (
 	"net/http/httputil"
 	"net/textproto"
 	"net/url"
+	"sync"
 	"testing"
 	"time"
 
@@ -29,7 +30,14 @@ type site struct {
 var quiet = log.New(io.Discard, "", 0)
 
 func listen(t *testing.T, handler http.Handler, http2 bool) *httptest.Server {
-	server := httptest.NewUnstartedServer(handler)
+	// Close does not wait for the handler of a reset HTTP/2 stream or of a hijacked connection.
+	var running sync.RWMutex
+	t.Cleanup(running.Lock)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
+		running.RLock()
+		defer running.RUnlock()
+		handler.ServeHTTP(w, q)
+	}))
 	server.Config.ErrorLog, server.EnableHTTP2 = quiet, http2
 	if http2 {
 		server.StartTLS()

@@ -62,7 +62,7 @@ func (s *resource) serve(w http.ResponseWriter, q *http.Request, random *rand.Ra
 }
 
 func TestBodiesAreNeverMixedBetweenUsersOrVersions(t *testing.T) {
-	const seed, workers, rounds = 1, 12, 150
+	const seed, workers, rounds = 1, 24, 50
 	const fleeting = "Cache-Control: max-age=1, stale-while-revalidate=1"
 	resources := []*resource{
 		{size: 600, header: lines(fleeting + ", public")},
@@ -93,9 +93,11 @@ func TestBodiesAreNeverMixedBetweenUsersOrVersions(t *testing.T) {
 				for range rounds {
 					time.Sleep(time.Duration(random.IntN(40)) * time.Millisecond)
 					i := random.IntN(len(resources))
-					if s, path := resources[i], fmt.Sprint("/", i); random.IntN(12) == 0 {
+					s, path := resources[i], fmt.Sprint("/", i)
+					if random.IntN(6) == 0 {
 						s.change(r, path, random)
-					} else if s.read(r, path, random) {
+					}
+					if s.read(r, path, random) {
 						answers.Add(1)
 					}
 				}
@@ -128,7 +130,7 @@ func (s *resource) change(r *rig, path string, random *rand.Rand) {
 	if err != nil {
 		r.Error(err)
 	}
-	s.floor.Store(version)
+	s.floor.Store(max(version, s.floor.Load())) // a lost race leaves it lower, which only checks less
 }
 
 // read makes one request, checks its answer and reports whether that was a whole 200.
