@@ -42,7 +42,8 @@ func TestMain(m *testing.M) {
 	roots := x509.NewCertPool()
 	roots.AddCert(donor.Certificate())
 	x509.SetFallbackRoots(roots)
-	goleak.VerifyTestMain(m)
+	// net/http lingers over a connection with unread input for longer than goleak waits.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait"))
 }
 
 func must(t *testing.T, err error) {

@@ -39,7 +39,8 @@ func TestMain(m *testing.M) {
 	serverTLS = &tls.Config{Certificates: donor.TLS.Certificates, NextProtos: []string{"h2", "http/1.1"}}
 	clientTLS = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "example.com"}
 	clientTLS.RootCAs.AddCert(donor.Certificate())
-	goleak.VerifyTestMain(m)
+	// net/http lingers over a connection with unread input for longer than goleak waits.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait"))
 }
 
 type options struct {
