@@ -10,6 +10,8 @@ const (
 	hardMarkBytes = 40
 	softTagBytes  = 80
 	softMarkBytes = 32
+
+	largestMarkBytes = softTagBytes + softMarkBytes
 )
 
 // A generation is the marks of one stretch of positions. It is trimmed whole,
@@ -43,6 +45,11 @@ func (g *generation) add(tag Tag, kind Kind, position Position, now time.Duratio
 	marks := g.soft[tag]
 	if marks == nil {
 		g.bytes += softTagBytes
+	}
+	// Callers read the clock before they take the lock, so times may arrive out
+	// of order. What an earlier mark hits, this one hits too.
+	for i := len(marks) - 1; i >= 0 && marks[i].at > now; i-- {
+		marks[i].at = now
 	}
 	g.bytes += softMarkBytes
 	g.soft[tag] = append(marks, softMark{position, now})

@@ -108,7 +108,7 @@ func (l *Ledger) Replace(tag Tag, guarded []Tag, since Position, install func(Po
 func (l *Ledger) append(kind Kind, now time.Duration, tags ...Tag) Position {
 	next := l.Position() + 1
 	for _, tag := range tags {
-		if l.young.bytes >= l.limit {
+		if l.young.bytes+largestMarkBytes > l.limit {
 			l.trim()
 		}
 		l.young.add(tag, kind, next, now)
