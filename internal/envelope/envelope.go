@@ -46,6 +46,9 @@ const (
 	flagsAt    = 5
 )
 
+// tagBytes is the memory that even an empty tag, one byte in the store, takes once it is decoded.
+const tagBytes = 16
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // checksum covers the key, so that a store that returns another key's value is found out.
@@ -70,13 +73,14 @@ func (e *Envelope) Encode(key string, limit int) ([]byte, error) {
 	data = binary.AppendUvarint(data, e.Stamp)
 	data = binary.AppendUvarint(data, uint64(e.Born.UnixMicro()))
 	for _, d := range e.durations() {
-		data = binary.AppendUvarint(data, uint64(d.Microseconds()))
+		// A negative duration would be read back as the longest one.
+		data = binary.AppendUvarint(data, uint64(max(0, d.Microseconds())))
 	}
 	data = binary.AppendUvarint(appendText(data, e.Validator), uint64(len(e.Tags)))
 	for _, tag := range e.Tags {
 		data = appendText(data, tag)
 	}
-	if size := len(data) + len(e.Payload); size > limit {
+	if size := max(len(data)+len(e.Payload), len(e.Tags)*tagBytes); size > limit {
 		return nil, tooLarge(uint64(size), limit)
 	}
 	data, compressed := appendPayload(data, e.Payload)
@@ -120,8 +124,16 @@ func Decode(key string, data []byte, limit int) (*Envelope, error) {
 		*d = time.Duration(min(r.number(), maxMicroseconds)) * time.Microsecond
 	}
 	e.Validator = r.text()
-	for n := r.number(); n > 0 && !r.failed; n-- {
+	tags := r.number()
+	if tags > uint64(limit/tagBytes) {
+		return nil, fmt.Errorf("it has %d tags, too many for the limit of %d bytes", tags, limit)
+	}
+	for ; tags > 0 && !r.failed; tags-- {
 		e.Tags = append(e.Tags, r.text())
+	}
+	var size uint64
+	if flags&flagCompressed != 0 {
+		size = r.number()
 	}
 	if r.failed || flags&^knownFlags != 0 {
 		return nil, errMalformed
@@ -130,13 +142,14 @@ func Decode(key string, data []byte, limit int) (*Envelope, error) {
 		e.Payload = r.rest
 		return e, nil
 	}
-	size := r.number()
 	if size > uint64(limit) {
 		return nil, tooLarge(size, limit)
 	}
 	var err error
-	e.Payload, err = decompress(r.rest, int(size))
-	return e, err
+	if e.Payload, err = decompress(r.rest, int(size)); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 const maxMicroseconds = (1<<63 - 1) / 1000
