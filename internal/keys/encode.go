@@ -5,18 +5,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 )
 
 // maxDepth ends the walk of a key that refers to itself.
-const maxDepth = 100
+const maxDepth = 1000
 
-var errTooDeep = fmt.Errorf("it is nested more than %d levels deep, or refers to itself", maxDepth)
+var errTooDeep = errors.New("it refers to itself, or is nested hundreds of levels deep")
 
 // An encoder appends v, which is addressable. Keys are read field by field and
 // never through String or MarshalText: those may redact, or be promoted from an
@@ -36,24 +36,27 @@ func encoderFor(t reflect.Type) (encoder, error) {
 	return encode, err
 }
 
-// A compiler holds the encoders being built, so that a recursive type can refer to its own.
+// A compiler builds each type's encoder once, however many paths lead to the
+// type. One that is still being built is there too, for a recursive type to refer to.
 type compiler map[reflect.Type]*encoder
 
 func (c compiler) compile(t reflect.Type) (encode encoder, err error) {
-	if pending := c[t]; pending != nil {
+	if known := c[t]; known != nil && *known != nil {
+		return *known, nil
+	} else if known != nil {
 		return func(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 			if depth > maxDepth {
 				return dst, errTooDeep
 			}
-			return (*pending)(dst, v, depth+1)
+			return (*known)(dst, v, depth+1)
 		}, nil
 	}
 	c[t] = &encode
-	defer delete(c, t)
 
+	if standard := standardFor(t); standard != nil {
+		return standard.encode, nil
+	}
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
-		return encodeTime, nil
 	case t == reflect.TypeFor[Secret]():
 		return encodeSecret, nil
 	case t.Implements(reflect.TypeFor[context.Context]()),
@@ -62,16 +65,28 @@ func (c compiler) compile(t reflect.Type) (encode encoder, err error) {
 	case kind == reflect.Struct:
 		return c.compileStruct(t)
 	case kind == reflect.Map:
-		return c.compileMap(t)
-	case kind == reflect.Slice, kind == reflect.Array:
+		return orNil(c.compileMap(t))
+	case kind == reflect.Slice:
+		return orNil(c.compileList(t))
+	case kind == reflect.Array:
 		return c.compileList(t)
 	case kind == reflect.Pointer:
-		return c.compilePointer(t)
+		return orNil(c.compilePointer(t))
 	case kind == reflect.Interface:
 		return encodeInterface, nil
 	default:
 		return encodeScalar, nil
 	}
+}
+
+// orNil keeps nil apart from empty: to a loader, one may be no filter and the other a filter that nothing passes.
+func orNil(encode encoder, err error) (encoder, error) {
+	return func(dst []byte, v reflect.Value, depth int) ([]byte, error) {
+		if v.IsNil() {
+			return append(dst, '~'), nil
+		}
+		return encode(dst, v, depth)
+	}, err
 }
 
 func encodeScalar(dst []byte, v reflect.Value, _ int) ([]byte, error) {
@@ -83,12 +98,21 @@ func encodeScalar(dst []byte, v reflect.Value, _ int) ([]byte, error) {
 	case v.CanUint():
 		return strconv.AppendUint(dst, v.Uint(), 10), nil
 	case v.CanFloat():
-		return strconv.AppendFloat(dst, v.Float(), 'g', -1, v.Type().Bits()), nil
+		return strconv.AppendFloat(dst, unsigned(v.Float()), 'g', -1, v.Type().Bits()), nil
 	case v.CanComplex():
-		return append(dst, strconv.FormatComplex(v.Complex(), 'g', -1, v.Type().Bits())...), nil
+		c := complex(unsigned(real(v.Complex())), unsigned(imag(v.Complex())))
+		return append(dst, strconv.FormatComplex(c, 'g', -1, v.Type().Bits())...), nil
 	default:
 		return strconv.AppendBool(dst, v.Bool()), nil
 	}
+}
+
+// unsigned turns a negative zero into the zero that it equals.
+func unsigned(f float64) float64 {
+	if f == 0 {
+		return 0
+	}
+	return f
 }
 
 var reserved = [256]bool{'%': true, '&': true, '=': true, ',': true, '[': true, ']': true, '{': true, '}': true, '~': true, '*': true}
@@ -105,16 +129,6 @@ func appendEscaped(dst []byte, s string) []byte {
 	return append(dst, s[start:]...)
 }
 
-// encodeTime keeps the zone, since a loader may ask which day it is there.
-func encodeTime(dst []byte, v reflect.Value, _ int) ([]byte, error) {
-	t := *(*time.Time)(v.Addr().UnsafePointer())
-	dst = t.AppendFormat(dst, time.RFC3339Nano)
-	if zone := t.Location(); zone != time.UTC {
-		dst = appendEscaped(append(dst, '@'), zone.String())
-	}
-	return dst, nil
-}
-
 func encodeInterface(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 	if v.IsNil() {
 		return append(dst, '~'), nil
@@ -123,17 +137,18 @@ func encodeInterface(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 		return dst, errTooDeep
 	}
 	held := readable(v).Elem()
+	return encodeHeld(append(append(dst, nameOf(held.Type())...), '~'), held, depth+1)
+}
+
+// encodeHeld appends a value that is not addressable.
+func encodeHeld(dst []byte, held reflect.Value, depth int) ([]byte, error) {
 	encode, err := encoderFor(held.Type())
 	if err != nil {
 		return dst, err
 	}
-	name := held.Type().String()
-	if path := held.Type().PkgPath(); path != "" {
-		name = path + "." + held.Type().Name()
-	}
 	value := reflect.New(held.Type()).Elem()
 	value.Set(held)
-	return encode(append(appendEscaped(dst, name), '~'), value, depth+1)
+	return encode(dst, value, depth)
 }
 
 // readable lifts reflection's ban on copying out of an unexported field.
@@ -143,11 +158,8 @@ func readable(v reflect.Value) reflect.Value {
 
 func (c compiler) compilePointer(t reflect.Type) (encoder, error) {
 	encode, err := c.compile(t.Elem())
-	mayBeNil := t.Elem().Kind() == reflect.Pointer || t.Elem().Kind() == reflect.Interface
+	mayBeNil := slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map}, t.Elem().Kind())
 	return func(dst []byte, v reflect.Value, depth int) ([]byte, error) {
-		if v.IsNil() {
-			return append(dst, '~'), nil
-		}
 		if mayBeNil {
 			dst = append(dst, '*') // a pointer to nil is not nil
 		}
@@ -180,6 +192,13 @@ func (c compiler) compileList(t reflect.Type) (encoder, error) {
 	}, err
 }
 
+// fieldsOf returns the fields that are part of a struct's text, in their order there.
+func fieldsOf(t reflect.Type) []reflect.StructField {
+	fields := slices.DeleteFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return f.Name == "_" })
+	slices.SortFunc(fields, func(a, b reflect.StructField) int { return cmp.Compare(a.Name, b.Name) })
+	return fields
+}
+
 func (c compiler) compileStruct(t reflect.Type) (encoder, error) {
 	type field struct {
 		name   string
@@ -187,18 +206,13 @@ func (c compiler) compileStruct(t reflect.Type) (encoder, error) {
 		encode encoder
 	}
 	var fields []field
-	for i := range t.NumField() {
-		f := t.Field(i)
-		if f.Name == "_" {
-			continue
-		}
+	for _, f := range fieldsOf(t) {
 		encode, err := c.compile(f.Type)
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.Name, err)
 		}
-		fields = append(fields, field{f.Name, i, encode})
+		fields = append(fields, field{f.Name, f.Index[0], encode})
 	}
-	slices.SortFunc(fields, func(a, b field) int { return cmp.Compare(a.name, b.name) })
 	return braced(func(dst []byte, v reflect.Value, depth int) (_ []byte, err error) {
 		for i := 0; i < len(fields) && err == nil; i++ {
 			if i > 0 {
@@ -212,6 +226,11 @@ func (c compiler) compileStruct(t reflect.Type) (encoder, error) {
 }
 
 func (c compiler) compileMap(t reflect.Type) (encoder, error) {
+	if isValues(t) {
+		return braced(func(dst []byte, v reflect.Value, _ int) ([]byte, error) {
+			return appendValues(dst, *at[map[string][]string](v)), nil
+		}), nil
+	}
 	encodeKey, err := c.compile(t.Key())
 	if err != nil {
 		return nil, err

@@ -2,8 +2,8 @@
 // equal text), unambiguous (different keys of one type never do) and readable.
 //
 // A struct or map is name=value pairs joined by "&" and sorted by name, in braces
-// when it is nested; a list is [a,b]; nil is "~". Those characters are
-// percent-escaped in nested strings.
+// when it is nested; a list is [a,b]; nil is "~", and is not the same key as
+// empty. Those characters are percent-escaped in nested strings.
 package keys
 
 import (
@@ -20,7 +20,10 @@ const MaxLength = 200
 
 // An Encoder writes keys of one type.
 type Encoder[K any] struct {
-	kind   reflect.Kind
+	kind reflect.Kind
+	// The commonest keys are read without reflection: flat ones, and url.Values.
+	flat   []flatField
+	values bool
 	encode encoder
 	// scratch gives reflection an addressable key without moving each caller's to the heap.
 	scratch sync.Pool
@@ -38,7 +41,7 @@ func NewEncoder[K any]() (*Encoder[K], error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Encoder[K]{kind: t.Kind(), encode: encode}
+	e := &Encoder[K]{kind: t.Kind(), flat: flatten(t), values: isValues(t), encode: encode}
 	if t == reflect.TypeFor[Secret]() {
 		e.kind = reflect.Invalid // not a string that is its own text
 	}
@@ -69,20 +72,52 @@ func (e *Encoder[K]) Append(dst []byte, key *K) ([]byte, error) {
 		return strconv.AppendInt(dst, *(*int64)(unsafe.Pointer(key)), 10), nil
 	default:
 	}
+	var whole []byte
+	var done bool
+	if e.flat != nil {
+		whole, done = appendFlat(dst, e.flat, unsafe.Pointer(key))
+	} else if e.values {
+		whole, done = appendValues(dst, *(*map[string][]string)(unsafe.Pointer(key))), true
+	}
+	if !done {
+		return e.appendReflected(dst, key)
+	}
+	if text := borrow(whole[len(dst):]); needsHash(text) {
+		return appendMarkedHash(dst, text), nil
+	}
+	return whole, nil
+}
+
+// maxScratch keeps the text of one huge key from staying in the pool.
+const maxScratch = 16 << 10
+
+func (e *Encoder[K]) appendReflected(dst []byte, key *K) ([]byte, error) {
 	s := e.scratch.Get().(*scratch[K])
 	s.key = *key
 	text, err := e.encode(s.text[:0], reflect.ValueOf(&s.key).Elem(), 0)
-	dst = appendText(dst, unsafe.String(unsafe.SliceData(text), len(text)))
-	*s = scratch[K]{text: text}
-	e.scratch.Put(s)
+	if err == nil {
+		dst = appendText(dst, borrow(text))
+	}
+	if cap(text) <= maxScratch {
+		*s = scratch[K]{text: text}
+		e.scratch.Put(s)
+	}
 	return dst, err
 }
+
+func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func appendText(dst []byte, text string) []byte {
 	if !needsHash(text) {
 		return append(dst, text...)
 	}
-	return AppendHash(append(dst, '#'), text)
+	return appendMarkedHash(dst, text)
+}
+
+// appendMarkedHash reads text before it writes, so text may lie just behind dst.
+func appendMarkedHash(dst []byte, text string) []byte {
+	hash := [24]byte{'#'}
+	return append(dst, AppendHash(hash[:1], text)...)
 }
 
 // AppendHash appends 132 bits of the SHA-256 of text, as 22 URL-safe characters.

@@ -27,7 +27,12 @@ func encodeSecret(dst []byte, v reflect.Value, _ int) ([]byte, error) {
 
 // Settings returns the whole canonical text of a value that holds no Secret.
 func Settings(settings any) (string, error) {
-	text, err := encodeInterface(nil, reflect.ValueOf(&settings).Elem(), 0)
+	if settings == nil {
+		return "~", nil
+	}
+	// Not nameOf: each function that defines a query may well have its own "type settings".
+	held := reflect.ValueOf(settings)
+	text, err := encodeHeld(append(appendEscaped(nil, qualified(held.Type())), '~'), held, 1)
 	if err == nil && strings.Contains(string(text), secretMark) {
 		err = errors.New("it holds a Secret; give a name for the account instead, so that a new token keeps the entries")
 	}
