@@ -2,6 +2,7 @@
 package deep
 
 import (
+	"math/bits"
 	"reflect"
 	"unsafe"
 )
@@ -9,19 +10,19 @@ import (
 // Sizer is a value that knows its own size, and is not walked.
 type Sizer interface{ CacheSize() int }
 
-// Size estimates the heap memory that *p keeps alive, including itself.
+// Size estimates the heap memory that *p keeps alive, including itself. It cannot
+// look inside a struct that holds a lock, which therefore should be a Sizer.
 func Size[T any](p *T) int64 {
 	own := allocated(unsafe.Sizeof(*p))
 	if v, ok := any(p).(*string); ok {
 		return own + allocated(uintptr(len(*v)))
 	}
 	var s sizer
-	s.add(reflect.ValueOf(p).Elem())
-	// A work list, not recursion: a long linked list must not become a deep stack.
+	s.visit(reflect.ValueOf(p).Elem(), shapeOf(reflect.TypeFor[T]()))
 	for len(s.pending) > 0 {
 		next := s.pending[len(s.pending)-1]
 		s.pending = s.pending[:len(s.pending)-1]
-		s.add(next)
+		s.visit(next, shapeOf(next.Type()))
 	}
 	return own + s.total
 }
@@ -30,10 +31,20 @@ func Size[T any](p *T) int64 {
 func allocated(n uintptr) int64 { return int64((n + n/16 + 7) &^ 7) }
 
 type sizer struct {
-	total   int64
-	seen    map[reference]struct{}
+	total int64
+	// Most values have few references, and a map would cost more than the walk.
+	few  [8]reference
+	used int
+	seen map[reference]struct{}
+	// buffers holds the bytes counted so far for each large array, by where it ends.
+	buffers map[uintptr]uintptr
+
+	// What lies deeper than maxDepth waits in pending: a long list must not become a deep stack.
+	depth   int
 	pending []reflect.Value
 }
+
+const maxDepth = 100
 
 // A reference identifies what a pointer, map or slice refers to.
 type reference struct {
@@ -52,79 +63,159 @@ func referenceOf(v reflect.Value) reference {
 
 func (s *sizer) firstVisit(v reflect.Value) bool {
 	r := referenceOf(v)
-	if _, seen := s.seen[r]; seen || r.address == nil {
-		return false
+	for i := range s.used {
+		if s.few[i].address == r.address && s.few[i] == r {
+			return false
+		}
+	}
+	if s.used < len(s.few) {
+		s.few[s.used] = r
+		s.used++
+		return true
 	}
 	if s.seen == nil {
 		s.seen = map[reference]struct{}{}
 	}
+	before := len(s.seen)
 	s.seen[r] = struct{}{}
+	return len(s.seen) > before
+}
+
+// visit counts what v refers to. Its own bytes were counted with whatever holds it.
+func (s *sizer) visit(v reflect.Value, shape *shape) {
+	switch {
+	case shape.flat:
+	case s.depth == maxDepth:
+		s.pending = append(s.pending, v)
+	case shape.sized && s.ask(v), shape.live:
+	default:
+		s.depth++
+		s.add(v, shape)
+		s.depth--
+	}
+}
+
+// ask reports whether v told its size. A method promoted from a nil pointer cannot.
+func (s *sizer) ask(v reflect.Value) (told bool) {
+	if v = unrestricted(v); !v.CanInterface() {
+		return false
+	}
+	defer func() { _ = recover() }()
+	// The bound keeps a wild answer from overflowing the total.
+	s.total += min(max(0, int64(addressable(v).Addr().Interface().(Sizer).CacheSize())), 1<<40)
 	return true
 }
 
-// add counts what v refers to. Its own bytes were counted with whatever holds it.
-func (s *sizer) add(v reflect.Value) {
-	shape := shapeOf(v.Type())
-	if shape.sized && v.CanInterface() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
-		if sized, ok := reflect.TypeAssert[Sizer](v); ok {
-			s.total += max(0, int64(sized.CacheSize()))
-			return
-		}
-	}
-	if shape.flat || shape.live {
-		return
-	}
+func (s *sizer) add(v reflect.Value, shape *shape) {
 	switch v.Kind() {
 	case reflect.String:
-		s.total += allocated(uintptr(v.Len()))
+		s.addBuffer(v.UnsafePointer(), uintptr(v.Len()))
 	case reflect.Pointer:
-		if s.firstVisit(v) {
-			s.total += allocated(v.Type().Elem().Size())
-			s.pending = append(s.pending, v.Elem())
+		if !v.IsNil() && s.firstVisit(v) {
+			s.addBoxed(v.Elem())
 		}
 	case reflect.Interface:
 		if !v.IsNil() {
-			s.total += allocated(v.Elem().Type().Size())
-			s.pending = append(s.pending, v.Elem())
+			s.addBoxed(unrestricted(v).Elem())
 		}
 	case reflect.Slice:
-		if shapeOf(v.Type().Elem()).flat || s.firstVisit(v) {
-			s.total += allocated(uintptr(v.Cap()) * v.Type().Elem().Size())
-			s.addElements(v)
+		elem := v.Type().Elem()
+		of := shapeOf(elem)
+		// Remembering a slice costs more than counting a few strings twice.
+		if cheap := of.flat || (elem.Kind() == reflect.String && v.Len() <= 8); v.Cap() > 0 && (cheap || s.firstVisit(v)) {
+			s.addBuffer(v.UnsafePointer(), uintptr(v.Cap())*elem.Size())
+			s.addElements(v, of)
 		}
 	case reflect.Array:
-		s.addElements(v)
+		s.addElements(v, shapeOf(v.Type().Elem()))
 	case reflect.Map:
-		if s.firstVisit(v) {
-			s.addMap(v)
+		if !v.IsNil() && s.firstVisit(v) {
+			s.addMap(unrestricted(v))
 		}
 	case reflect.Struct:
-		for _, i := range shape.indirect {
-			s.add(v.Field(i))
+		for _, f := range shape.indirect {
+			s.visit(v.Field(f.index), f.shape)
 		}
 	default:
 	}
 }
 
-func (s *sizer) addElements(v reflect.Value) {
-	if shape := shapeOf(v.Type().Elem()); shape.flat && !shape.sized {
+func (s *sizer) addBoxed(v reflect.Value) {
+	s.total += allocated(v.Type().Size())
+	s.visit(v, shapeOf(v.Type()))
+}
+
+// addBuffer counts a large array once, however many strings or slices share it.
+// The capacity of every slice of an array ends at the same place.
+func (s *sizer) addBuffer(start unsafe.Pointer, size uintptr) {
+	const large = 256
+	if size >= large {
+		if s.buffers == nil {
+			s.buffers = map[uintptr]uintptr{}
+		}
+		end := uintptr(start) + size
+		counted := s.buffers[end]
+		if size <= counted {
+			return
+		}
+		s.buffers[end] = size
+		s.total -= allocated(counted)
+	}
+	s.total += allocated(size)
+}
+
+func (s *sizer) addElements(v reflect.Value, shape *shape) {
+	if shape.flat {
 		return
 	}
 	for i := range v.Len() {
-		s.add(v.Index(i))
+		s.visit(v.Index(i), shape)
 	}
 }
 
 func (s *sizer) addMap(v reflect.Value) {
-	const header, smallestTable = 48, 8
 	t := v.Type()
-	slots := max(smallestTable, v.Len()*3/2)
-	s.total += header + allocated(uintptr(slots)*(t.Key().Size()+t.Elem().Size()+1))
-	if shapeOf(t.Key()).flat && shapeOf(t.Elem()).flat {
+	s.total += mapBytes(v.Len(), t.Key().Size(), t.Elem().Size())
+	keys, values := shapeOf(t.Key()), shapeOf(t.Elem())
+	if keys.flat && values.flat {
 		return
 	}
-	for key, value := range v.Seq2() {
-		s.add(key)
-		s.add(value)
+	var key, value reflect.Value
+	reusable := v.CanInterface()
+	for entries := v.MapRange(); entries.Next(); {
+		// Key and Value allocate each time.
+		if reusable && key.IsValid() {
+			key.SetIterKey(entries)
+			value.SetIterValue(entries)
+		} else if key, value = entries.Key(), entries.Value(); reusable {
+			key, value = addressable(key), addressable(value)
+		}
+		waiting := len(s.pending)
+		s.visit(key, keys)
+		s.visit(value, values)
+		if len(s.pending) > waiting {
+			key = reflect.Value{} // something in pending may be part of them
+		}
 	}
+}
+
+// mapBytes follows the runtime: a table doubles when it is seven eighths full,
+// and a key or value of over 128 bytes is kept outside it.
+func mapBytes(entries int, keySize, valueSize uintptr) int64 {
+	const header, smallestTable, largestInline = 48, 8, 128
+	if entries == 0 {
+		return header
+	}
+	slots, slot, outside := smallestTable, uintptr(1), int64(0)
+	if entries > smallestTable {
+		slots = 1 << bits.Len(uint(entries*8/7))
+	}
+	for _, size := range [...]uintptr{keySize, valueSize} {
+		if size > largestInline {
+			outside += allocated(size)
+			size = unsafe.Sizeof(uintptr(0))
+		}
+		slot += size
+	}
+	return header + allocated(uintptr(slots)*slot) + int64(entries)*outside
 }
