@@ -2,77 +2,71 @@
 package lossless
 
 import (
-	"encoding"
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
+	"unicode"
 )
 
 // JSON returns an error that names the first part of t that encoding/json does not bring back as it was.
+// It lets pass what JSON users expect: an omitted empty list, or a pointer to null, comes back as nil.
 func JSON(t reflect.Type) error {
-	return (&checker{json: true, seen: map[reflect.Type]bool{}}).check(t, "the value")
+	return (&checker{json: true, seen: map[place]bool{}}).check(place{typ: t, pointedAt: true}, "the value")
 }
 
-// AnyCodec is JSON for the parts that no codec built on reflection brings back.
+// AnyCodec is JSON for the parts that codecs built on reflection do not bring back.
+// It cannot know one codec's own habits, such as gob's turning a pointer to zero into nil.
 func AnyCodec(t reflect.Type) error {
-	return (&checker{seen: map[reflect.Type]bool{}}).check(t, "the value")
+	return (&checker{seen: map[place]bool{}}).check(place{typ: t, pointedAt: true}, "the value")
 }
 
 type checker struct {
 	json bool
-	seen map[reflect.Type]bool
+	seen map[place]bool
 }
 
-// A marshaling is a pair of interfaces by which a type encodes itself.
-type marshaling struct {
-	out, in reflect.Type
-	verb    string
+// A place is a type and how it is held, which decides the methods that a codec can call.
+type place struct {
+	typ       reflect.Type
+	inMap     bool // so it has no address
+	pointedAt bool
 }
 
-// In the order in which encoding/json prefers them. It knows the first two.
-var marshalings = []marshaling{
-	{reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.Unmarshaler](), "MarshalJSON"},
-	{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler](), "MarshalText"},
-	{reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler](), "MarshalBinary"},
-	{reflect.TypeFor[interface{ GobEncode() ([]byte, error) }](), reflect.TypeFor[interface{ GobDecode([]byte) error }](), "GobEncode"},
-}
-
-func implements(t, iface reflect.Type) bool {
-	return t.Implements(iface) || reflect.PointerTo(t).Implements(iface)
-}
-
-func (c *checker) check(t reflect.Type, path string) error {
-	if c.seen[t] {
+func (c *checker) check(at place, path string) error {
+	if c.seen[at] {
 		return nil
 	}
-	c.seen[t] = true
+	c.seen[at] = true
+	t := at.typ
 	switch kind := t.Kind(); {
+	case kind == reflect.Pointer && t.Elem().Kind() == reflect.Pointer:
+		return fmt.Errorf("%s is a pointer to a pointer, and a pointer to nil would come back as nil", path)
 	case kind == reflect.Pointer:
-		return c.check(t.Elem(), path)
+		return c.check(place{typ: t.Elem(), pointedAt: true}, path)
 	case kind == reflect.Interface && c.json:
 		return fmt.Errorf("%s is an interface (%v), so JSON would not bring back its type, and would round large integers; "+
 			"json.RawMessage keeps JSON as it is", path, t)
 	case kind == reflect.Interface:
 		return nil
 	}
-	if own, err := c.encodesItself(t, path); own || err != nil {
+	if own, err := c.encodesItself(at, path); own || err != nil {
 		return err
 	}
 	switch t.Kind() {
 	case reflect.Struct:
-		return c.checkStruct(t, path, map[string]string{})
+		return c.checkStruct(at, path, map[string]string{})
 	case reflect.Map:
-		if key := t.Key(); c.json && !isJSONKey(key) {
-			return fmt.Errorf("%s has keys of type %v, which JSON cannot hold", path, key)
+		if c.json && !hasJSONKeys(t) {
+			return fmt.Errorf("%s has keys of type %v, which JSON would not bring back", path, t.Key())
+		} else if !c.json {
+			if err := c.check(place{typ: t.Key(), inMap: true}, "a key of "+path); err != nil {
+				return err
+			}
 		}
-		if err := c.check(t.Key(), "a key of "+path); err != nil {
-			return err
-		}
-		return c.check(t.Elem(), path+"[]")
+		return c.check(place{typ: t.Elem(), inMap: true}, path+"[]")
 	case reflect.Slice, reflect.Array:
-		return c.check(t.Elem(), path+"[]")
+		return c.check(place{typ: t.Elem(), inMap: at.inMap && t.Kind() == reflect.Array}, path+"[]")
 	case reflect.Func, reflect.Chan, reflect.UnsafePointer:
 		return fmt.Errorf("%s is a %v, which cannot be encoded", path, t.Kind())
 	case reflect.Complex64, reflect.Complex128:
@@ -84,40 +78,15 @@ func (c *checker) check(t reflect.Type, path string) error {
 	return nil
 }
 
-func isJSONKey(t reflect.Type) bool {
-	zero := reflect.Zero(t)
-	return t.Kind() == reflect.String || zero.CanInt() || zero.CanUint() || t.Implements(marshalings[1].out)
-}
-
-// encodesItself trusts a type that has both halves of a marshaling.
-func (c *checker) encodesItself(t reflect.Type, path string) (bool, error) {
-	known := marshalings
-	if c.json {
-		known = known[:2]
-	}
-	i := slices.IndexFunc(known, func(m marshaling) bool { return implements(t, m.out) })
-	if i < 0 {
-		return false, nil
-	}
-	out, verb := known[i].out, known[i].verb
-	if !slices.ContainsFunc(known, func(m marshaling) bool { return implements(t, m.in) }) {
-		return true, fmt.Errorf("%s (%v) has %s but no method that reads it back", path, t, verb)
-	}
-	if t.Kind() == reflect.Struct && t.NumField() > 1 && isPromoted(t, out) {
-		return true, fmt.Errorf("%s (%v) gets %s from an embedded field, which leaves out its other fields", path, t, verb)
-	}
-	return true, nil
-}
-
 // checkStruct takes the JSON names that the enclosing struct has used, if t is embedded in one.
-func (c *checker) checkStruct(t reflect.Type, path string, names map[string]string) error {
-	for field := range t.Fields() {
+func (c *checker) checkStruct(of place, path string, names map[string]string) error {
+	for field := range of.typ.Fields() {
 		at := strings.TrimPrefix(path+"."+field.Name, "the value.")
 		if path == "the value" {
 			at = "field " + at
 		}
 		tag := field.Tag.Get("json")
-		name, _, _ := strings.Cut(tag, ",")
+		name := nameIn(tag)
 		inner := field.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
@@ -126,7 +95,12 @@ func (c *checker) checkStruct(t reflect.Type, path string, names map[string]stri
 
 		var err error
 		switch {
-		case field.Name == "_" || field.Type.Size() == 0:
+		case field.Name == "_":
+		case field.Type.Size() == 0:
+			// It has nothing to lose, but it can hide a field that has.
+			if c.json && field.IsExported() && !embedded && tag != "-" {
+				err = claim(names, cmp.Or(name, field.Name), at)
+			}
 		case c.json && tag == "-":
 			err = fmt.Errorf(`%s is tagged json:"-", so it would come back empty`, at)
 		case !field.IsExported() && (!c.json || !embedded || inner != field.Type):
@@ -134,14 +108,14 @@ func (c *checker) checkStruct(t reflect.Type, path string, names map[string]stri
 		case c.json && embedded && name == "":
 			// A struct that embeds itself ends here too, as its fields hide their twins.
 			if err = claim(names, "embedded "+inner.PkgPath()+"."+inner.Name(), at); err == nil {
-				err = c.checkStruct(inner, at, names)
+				err = c.checkStruct(place{typ: inner, inMap: of.inMap && inner == field.Type}, at, names)
 			}
 		default:
 			if name == "" || !c.json {
 				name = field.Name
 			}
 			if err = claim(names, name, at); err == nil {
-				err = c.check(field.Type, at)
+				err = c.check(place{typ: field.Type, inMap: of.inMap}, at)
 			}
 		}
 		if err != nil {
@@ -149,6 +123,17 @@ func (c *checker) checkStruct(t reflect.Type, path string, names map[string]stri
 		}
 	}
 	return nil
+}
+
+// nameIn returns the name in a json tag, unless encoding/json ignores it for a character that it does not allow.
+func nameIn(tag string) string {
+	name, _, _ := strings.Cut(tag, ",")
+	for _, r := range name {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", r) {
+			return ""
+		}
+	}
+	return name
 }
 
 func claim(names map[string]string, name, at string) error {
