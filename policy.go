@@ -93,9 +93,12 @@ func (p *Policy) adapt(previous time.Duration, unchanged bool) time.Duration {
 	return max(p.MaxAge, min(previous/2, p.AdaptiveMaxAge))
 }
 
+// longestMaxAge is for ever, and leaves the clock room to take a fraction of it.
+const longestMaxAge = 100 * 365 * 24 * time.Hour
+
 // lifetime returns the windows of one value, whose MaxAge before jitter is period.
 func (p *Policy) lifetime(period time.Duration) engine.Lifetime {
-	maxAge := p.jittered(period)
+	maxAge := p.jittered(min(period, longestMaxAge))
 	return engine.Lifetime{
 		MaxAge:               maxAge,
 		StaleWhileRevalidate: p.StaleWhileRevalidate,

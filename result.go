@@ -34,10 +34,11 @@ func (r Result[V]) Summary() string {
 		text += fmt.Sprintf(", loaded in %v", r.LoadTime.Round(time.Millisecond))
 	case Fallback:
 	}
-	for _, err := range [...]error{r.Cause, r.Err} {
-		if err != nil {
-			text += ": " + err.Error()
-		}
+	if r.Cause != nil {
+		text += ": " + r.Cause.Error()
+	}
+	if r.Err != nil {
+		text += ": " + r.Err.Error()
 	}
 	return text
 }

@@ -52,7 +52,7 @@ func (q *Query[K, V]) Refresh(ctx context.Context, key K) (result Result[V], err
 	switch interval := q.options.RefreshInterval; {
 	case err != nil:
 		result.Err = err
-	case interval > 0 && !q.engine.Markers.Claim(request.Key, engine.ReloadClass, q.engine.Now(), interval):
+	case interval > 0 && !q.engine.Closed() && !q.engine.Markers.Claim(request.Key, engine.ReloadClass, q.engine.Now(), interval):
 		result.Err = ErrRefreshLimited
 	default:
 		q.readRequest(ctx, request, engine.NeedReload, &result)

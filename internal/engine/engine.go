@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -65,7 +66,8 @@ type Engine struct {
 	spaces   map[any]*Space
 
 	closed  atomic.Bool
-	closing chan struct{}
+	open    context.Context // ends with Close
+	shut    context.CancelFunc
 	sweeper sync.WaitGroup
 }
 
@@ -76,39 +78,38 @@ func New(o Options) *Engine {
 		Markers:     newMarkers(o.Memory / 512),
 		started:     time.Now(),
 		loadTimeout: o.LoadTimeout,
-		ledger:      ledger.New(o.Memory / 16),
+		ledger:      ledger.New(o.Memory / ledgerShare),
 		store:       newGuardedStore(o),
 		watched:     newWatchList(o.Memory / 512),
 		refreshes:   workers{limit: o.RefreshWorkers},
 		spaces:      map[any]*Space{},
-		closing:     make(chan struct{}),
 	}
+	e.open, e.shut = context.WithCancel(context.Background())
 	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes(), o.MaxEntries, e.ledger)
 	e.noteLogLevel()
 	e.sweeper.Go(e.sweepUntilClosed)
 	return e
 }
 
-// Close ends every shared load with ErrClosed and empties the memory. It waits
-// for writes to the store but not for loaders, which see their context cancelled.
+// Close ends every shared load and every load of Read with ErrClosed, and empties the
+// memory. It waits for writes to the store but not for loaders, which see their context cancelled.
 func (e *Engine) Close() {
 	if e.closed.Swap(true) {
 		return
 	}
-	close(e.closing)
+	e.shut()
 	for _, load := range e.flights.all() {
 		load.interrupt(ErrClosed)
 	}
 	e.sweeper.Wait()
 	if e.store != nil {
-		e.store.writing.Lock()
-		defer e.store.writing.Unlock()
+		e.store.drain()
 	}
-	e.memory.entries.InvalidateAll()
+	e.memory.close()
 }
 
 // Closing is closed when Close is called.
-func (e *Engine) Closing() <-chan struct{} { return e.closing }
+func (e *Engine) Closing() <-chan struct{} { return e.open.Done() }
 
 // Closed reports whether Close has been called.
 func (e *Engine) Closed() bool { return e.closed.Load() }

@@ -86,6 +86,9 @@ type Entry struct {
 // Key returns the key that the entry was stored under.
 func (e *Entry) Key() Key { return e.key }
 
+// ownTag returns the tag of the entry's key, which follows "everything".
+func (e *Entry) ownTag() ledger.Tag { return e.marks[1] }
+
 // Age returns the time since the origin produced or confirmed the value.
 func (e *Entry) Age(now Instant) time.Duration { return max(0, now-e.born) }
 

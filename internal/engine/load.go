@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-cache/larder/internal/ledger"
@@ -30,7 +31,8 @@ type Load struct {
 	key         Key
 	joinable    bool
 	ended       bool
-	timer       *time.Timer
+	deadline    *deadline
+	unhook      func() bool // undoes endWithEngine
 	onInterrupt func(error)
 	watched     ledger.Tag
 	preview     any
@@ -41,6 +43,7 @@ type Load struct {
 	err       error
 	stored    bool
 	fromStore bool
+	ruledOut  bool // the store's value must go; only the leader uses this
 	// inherited has a Status if the value rests on a fallback or on a stale answer.
 	inherited Answer
 }
@@ -80,7 +83,7 @@ func (e *Engine) LoadsBegun() uint64 { return e.sequence.Load() }
 func (l *Load) start() *Load {
 	l.mu.Lock()
 	if !l.ended {
-		l.timer = time.AfterFunc(l.engine.loadTimeout, l.timedOut)
+		l.deadline = newDeadline(l)
 	}
 	l.mu.Unlock()
 	// Close may have walked the flights just before this one was added.
@@ -90,7 +93,37 @@ func (l *Load) start() *Load {
 	return l
 }
 
-func (l *Load) timedOut() { l.interrupt(l.engine.errTimeout()) }
+// endWithEngine lets Close reach a load that is not among the flights.
+func (l *Load) endWithEngine() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.unhook = context.AfterFunc(l.engine.open, func() { l.interrupt(ErrClosed) })
+	}
+}
+
+// A deadline ends a load that takes too long. The runtime keeps a stopped timer
+// for a while, which through the load would keep a value alive outside the budget.
+type deadline struct {
+	timer *time.Timer
+	load  atomic.Pointer[Load]
+}
+
+func newDeadline(load *Load) *deadline {
+	d := new(deadline)
+	d.load.Store(load)
+	d.timer = time.AfterFunc(load.engine.loadTimeout, func() {
+		if load := d.load.Load(); load != nil {
+			load.interrupt(load.engine.errTimeout())
+		}
+	})
+	return d
+}
+
+func (d *deadline) stop() {
+	d.timer.Stop()
+	d.load.Store(nil)
+}
 
 func (e *Engine) errTimeout() error {
 	return fmt.Errorf("larder: the load took longer than %v: %w", e.loadTimeout, context.DeadlineExceeded)
@@ -202,11 +235,24 @@ func (l *Load) keep(entry *Entry) (stored bool) {
 		// so the first reader finds it.
 		stored = e.validate(entry) && !entry.spent(e.Now()) && e.memory.put(entry)
 	}
-	if !stored && l.Previous != nil {
-		// The origin has answered, so the old value must not stand in for it again.
-		l.engine.Drop(l.Previous)
+	if !stored {
+		l.ruleOutPrevious()
 	}
 	return stored
+}
+
+// ruleOutPrevious keeps the old value from standing in again for an origin that has answered.
+func (l *Load) ruleOutPrevious() {
+	if l.Previous == nil {
+		return
+	}
+	if l.ruledOut = l.tiered; l.ruledOut {
+		// The store hears only after the callers do, and the next read would copy the value
+		// back. No mark is made after a later one: it would hit the write that made that.
+		l.engine.ledger.Replace(l.Previous.ownTag(), l.Previous.marks, l.stamp, func(ledger.Position, ledger.Verdict) {})
+		l.engine.marked()
+	}
+	l.engine.Drop(l.Previous)
 }
 
 // exclusive reports whether the result, be it an error, is for the leader alone.
@@ -253,8 +299,11 @@ func (l *Load) withdraw() {
 
 func (l *Load) end(entry *Entry, err error) {
 	l.ended, l.entry, l.err = true, entry, err
-	if l.timer != nil {
-		l.timer.Stop()
+	if l.deadline != nil {
+		l.deadline.stop()
+	}
+	if l.unhook != nil {
+		l.unhook()
 	}
 	if l.watched != 0 {
 		l.engine.watched.leave(l.watched, entry != nil)

@@ -22,6 +22,7 @@ type memory struct {
 	budget   int64
 	tables   int64
 	inFlight atomic.Int64
+	closed   atomic.Bool
 
 	// These two limit the number of entries.
 	minWeight, ceiling int64
@@ -33,11 +34,15 @@ type memory struct {
 	taken    atomic.Int64 // in steps
 }
 
+// ledgerShare divides the budget to give the most that marks may take.
+const ledgerShare = 16
+
 func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger) *memory {
 	m := &memory{ledger: marks, budget: budget, tables: tables, step: budget / 64, ceiling: math.MaxInt64}
 	if n := int64(maxEntries); n > 0 && n < budget/entryBytes {
 		// Otter has one limit, so the count is kept by making no entry weigh less than its share.
-		m.minWeight = min(int64(m.capacity(0))/n, math.MaxUint32)
+		// The shares leave room for a full ledger, or its growth would lower the count.
+		m.minWeight = min(int64(m.capacity(budget/ledgerShare/m.step+1))/n, math.MaxUint32)
 		m.ceiling = m.minWeight * n
 	}
 	m.entries = otter.Must(&otter.Options[uint64, *Entry]{
@@ -70,20 +75,29 @@ func (m *memory) peek(key Key) *Entry {
 }
 
 // put stores an entry, unless it is too large or a load that began later has stored one.
-// A copy from the store gives way to any load: its own began long before it was numbered.
+// A copy from the store is of unknown order, so it displaces nothing and gives way to any load.
 func (m *memory) put(entry *Entry) (stored bool) {
 	if !m.admits(entry) {
 		return false
 	}
 	m.entries.Compute(entry.key.hash(), func(old *Entry, found bool) (*Entry, otter.ComputeOp) {
-		if found && old.sequence > entry.sequence && !old.copied {
+		if found && (entry.copied || (old.sequence > entry.sequence && !old.copied)) {
 			return nil, otter.CancelOp
 		}
 		stored = true
 		return m.arrived(entry), otter.WriteOp
 	})
+	// Read after the write, so that either close finds the entry or this finds the flag.
+	if m.closed.Load() {
+		m.remove(entry)
+	}
 	m.evictFor(entry.size)
 	return stored
+}
+
+func (m *memory) close() {
+	m.closed.Store(true)
+	m.entries.InvalidateAll()
 }
 
 func (m *memory) remove(entry *Entry) {

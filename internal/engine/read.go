@@ -123,6 +123,7 @@ func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings [
 				pending = pending || !reading.done
 			}
 		}
+		r.dispatch() // the stale entries that came from the store, as one batch
 	}
 	for i := range readings {
 		r.conclude(&readings[i], need)
@@ -156,14 +157,20 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 			return true
 		}
 
-		reading.load, reading.role = r.beginLoad(reading.Key, found, reading.Tags, terms, !terms.transient && !reading.alone)
+		joinable := !terms.transient && !reading.alone
+		reading.load, reading.role = r.beginLoad(reading.Key, found, reading.Tags, terms, joinable)
 		switch reading.role {
 		case Leader:
+			if !joinable {
+				reading.load.endWithEngine()
+			}
 			r.jobs = append(r.jobs, Job{Load: reading.load, Arg: reading.Arg, need: r.need})
 			return false
 		case Waiter:
-			// Only a look at the store was due, and that load may be at the origin for long.
-			return reading.load.patient && r.serve(reading, found, now)
+			// If only a look at the store was due, a load that is at the origin is not worth the
+			// wait: one in the background, or one that was running when the entry was written.
+			atOrigin := reading.load.patient || (found != nil && reading.load.sequence < found.sequence)
+			return atOrigin && r.serve(reading, found, now)
 		case Late:
 		}
 	}
@@ -231,7 +238,6 @@ func (r *reader) await(reading *Reading) (answered bool) {
 	case load.fromStore:
 		answered = r.serve(reading, entry, now)
 		reading.FromStore = answered
-		r.dispatch()
 		return answered
 	case load.inherited.Status != 0:
 		reading.Answer = load.inherited
@@ -248,7 +254,8 @@ func (r *reader) await(reading *Reading) (answered bool) {
 // and says so, if the caller leaves or the soft timeout passes.
 func (r *reader) giveUpOn(reading *Reading) bool {
 	var slow <-chan time.Time
-	if timeout := r.source.SoftTimeout; timeout > 0 && reading.found != nil && r.need == NeedServable {
+	mayStandIn := reading.found != nil || reading.load.tiered // the load may bring one from the store
+	if timeout := r.source.SoftTimeout; timeout > 0 && mayStandIn && r.need == NeedServable {
 		// Counted from the load's beginning, so that not every caller waits it out.
 		timer := time.NewTimer(timeout - (r.Now() - reading.load.began))
 		defer timer.Stop()
@@ -272,7 +279,7 @@ func (r *reader) giveUpOn(reading *Reading) bool {
 func (r *reader) fail(reading *Reading, err error) (answered bool) {
 	reading.Answer = Answer{Err: err}
 	// A caller that has gone away is not an origin that has failed.
-	if r.need == NeedReload || r.Closed() || errors.Is(r.ctx.Err(), context.Canceled) {
+	if r.need == NeedReload || r.need == NeedLasting || r.Closed() || errors.Is(r.ctx.Err(), context.Canceled) {
 		return true
 	}
 	stale, fallback := r.source.Excuses(err)
@@ -319,7 +326,7 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 	if reading.Entry != nil {
 		tags, private = reading.Entry.Tags, reading.Entry.private
 	}
-	if load := reading.load; reading.Entry == nil && load != nil && load.Ended() && (reading.role == Leader || !load.exclusive()) {
+	if load := reading.load; reading.Err != nil && load != nil && load.Ended() && (reading.role == Leader || !load.exclusive()) {
 		// The outer loader may make something of an error, too.
 		outer.inherit(load.trace.Tags(), load.trace.private.Load(), Answer{})
 	}
@@ -334,7 +341,7 @@ func (e *Engine) Peek(ctx context.Context, source *Source, request Request) Answ
 		return Answer{Err: ErrClosed}
 	}
 	found := e.Lookup(request.Key)
-	if source.Codec != nil && (found == nil || found.recheckDue(e.Now())) {
+	if source.Codec != nil && !r.scope.Bypass && (found == nil || found.recheckDue(e.Now())) {
 		// A load that never starts: it only stamps the copy from the store.
 		e.consultStore(source, e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: true}))
 	}

@@ -91,11 +91,10 @@ func shareTrace(jobs []Job) {
 
 // finish ends the loads with what the source gave them, and then tells the store.
 func (e *Engine) finish(source *Source, jobs []Job) {
-	tiered := jobs[0].tiered
+	// Before any caller has its answer, so that a Close that follows waits for the writes.
+	tiered := jobs[0].tiered && e.store.expectWrite()
 	if tiered {
-		// Taken before any caller has its answer, so that a Close that follows waits for the writes.
-		e.store.writing.RLock()
-		defer e.store.writing.RUnlock()
+		defer e.store.writing.Done()
 	}
 	shareTrace(jobs)
 	for i := range jobs {
@@ -104,8 +103,8 @@ func (e *Engine) finish(source *Source, jobs []Job) {
 			job.Commit(job.Content)
 			continue
 		}
-		if job.Previous != nil && (job.Revoked || job.exclusive()) {
-			e.Drop(job.Previous)
+		if job.Revoked || job.exclusive() {
+			job.ruleOutPrevious()
 		}
 		job.Fail(job.Err)
 	}

@@ -23,8 +23,13 @@ type guardedStore struct {
 
 	// Reads and writes have a breaker each: a store that is full refuses writes and still answers reads.
 	reads, writes breaker
-	// writing is held for reading while a finished load's write is under way.
-	writing sync.RWMutex
+
+	mu       sync.Mutex
+	draining bool
+	// writing counts the finished loads whose writes are under way.
+	writing sync.WaitGroup
+	// turns holds, for each key that is being written, the channel that its last writer will close.
+	turns map[Key]chan struct{}
 }
 
 // writePatience times the timeout is allowed to a write, which no read waits for.
@@ -35,8 +40,46 @@ func newGuardedStore(o Options) *guardedStore {
 		return nil
 	}
 	return &guardedStore{
-		Store: o.Store, timeout: o.StoreTimeout, maxEntry: o.MaxStoredSize, epoch: rand.Uint64(),
+		Store: o.Store, timeout: min(o.StoreTimeout, never/writePatience), maxEntry: o.MaxStoredSize,
+		epoch: rand.Uint64(), turns: map[Key]chan struct{}{},
 		reads: breaker{log: o.Logger, guards: "reads"}, writes: breaker{log: o.Logger, guards: "writes"},
+	}
+}
+
+// expectWrite makes drain wait for a call of writing.Done. It reports false if it is too late for that.
+func (s *guardedStore) expectWrite() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.draining {
+		s.writing.Add(1)
+	}
+	return !s.draining
+}
+
+func (s *guardedStore) drain() {
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
+	s.writing.Wait()
+}
+
+// takeTurn waits for this process's earlier writes of a key. A slow one could
+// otherwise land after a later write or deletion, and undo it.
+func (s *guardedStore) takeTurn(key Key) (done func()) {
+	mine := make(chan struct{})
+	s.mu.Lock()
+	earlier := s.turns[key]
+	s.turns[key] = mine
+	s.mu.Unlock()
+	if earlier != nil {
+		<-earlier
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if close(mine); s.turns[key] == mine {
+			delete(s.turns, key)
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ func (e *Engine) sweepUntilClosed() {
 	defer timer.Stop()
 	for {
 		select {
-		case <-e.closing:
+		case <-e.Closing():
 			return
 		case <-timer.C:
 		case <-e.ledger.Turnover():

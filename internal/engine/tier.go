@@ -62,7 +62,7 @@ func (e *Engine) consultStore(source *Source, load *Load) {
 
 	unchanged := err != nil || (stored == nil && heldAs == 0) || (stored != nil && stored.ID == heldAs)
 	// Until the held entry's own write has landed, the store's is simply the older one.
-	if held != nil && (unchanged || (heldAs == 0 && !stored.Born.After(e.Time(held.born)))) {
+	if held != nil && (unchanged || (heldAs == 0 && held.Age(e.Now()) <= time.Since(stored.Born))) {
 		held.scheduleAttention(e.Now() + recheckAfter)
 		return
 	}
@@ -73,9 +73,12 @@ func (e *Engine) consultStore(source *Source, load *Load) {
 	if held != nil {
 		e.Drop(held)
 	}
+	if load.Previous != nil {
+		e.memory.put(load.Previous)
+	}
 }
 
-// unpack puts a stored entry into memory, unless it is damaged, invalid or spent.
+// unpack returns the entry in an envelope, unless it is damaged, invalid or spent.
 func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *Entry {
 	var content Content
 	err := protect(func() (err error) {
@@ -90,7 +93,7 @@ func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *
 	content.Lifetime = Lifetime{stored.MaxAge, stored.StaleWhileRevalidate, stored.StaleIfError, stored.Keep, stored.RefreshAhead}
 	entry := load.newEntry(load.key, content, slices.Concat(load.tags, stored.Tags))
 	entry.storedAs.Store(stored.ID)
-	// Numbered before it is validated, so that it cannot displace a write that it missed.
+	// Not the load's number: the entry that the load goes on to make must be told from this one.
 	entry.sequence, entry.copied = e.sequence.Add(1), true
 
 	// The copy is as old as the load that made it, not as this one.
@@ -102,7 +105,6 @@ func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *
 	if !e.validate(entry) || entry.spent(e.Now()) {
 		return nil
 	}
-	e.memory.put(entry)
 	return entry
 }
 
@@ -117,13 +119,38 @@ func (e *Engine) updateStore(source *Source, job *Job) {
 	switch {
 	case job.stored:
 		_ = e.writeToStore(source, job.entry, len(job.Load.tags))
-	case job.Previous != nil && (job.Revoked || (job.err == nil && job.inherited.Status == 0)):
-		_ = e.store.remove(job.key)
+	case job.ruledOut:
+		_ = e.removeFromStore(job.key)
 	}
+}
+
+// superseded reports whether memory holds a value of this process's other than entry,
+// which may be nil. That one is newer, and its own write is made or on its way.
+func (e *Engine) superseded(key Key, entry *Entry) bool {
+	current := e.memory.peek(key)
+	return current != nil && current != entry && !current.copied && e.validate(current)
+}
+
+// removeFromStore removes a key's old value, and not one that has replaced it.
+func (e *Engine) removeFromStore(key Key) error {
+	defer e.store.takeTurn(key)()
+	if e.superseded(key, nil) {
+		return nil
+	}
+	return e.store.remove(key)
 }
 
 // writeToStore writes an entry whose first tags are implied by its key.
 func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
+	// Checked in turn: a write or deletion that these checks miss has a later turn.
+	defer e.store.takeTurn(entry.key)()
+	switch {
+	case e.superseded(entry.key, entry):
+		return nil
+	case !e.validate(entry):
+		return e.store.remove(entry.key)
+	}
+
 	// In this order: validate lowers staleAt before it raises checked.
 	stamp, fresh := entry.checked.Load(), max(0, entry.TTL(entry.born))
 	packed := envelope.Envelope{
@@ -147,10 +174,6 @@ func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
 	ttl := later(entry.TTL(e.Now()), max(entry.StaleWhileRevalidate, entry.StaleIfError, entry.Keep))
 	if err := e.store.set(entry.key, data, max(ttl, time.Millisecond)); err != nil {
 		return err
-	}
-	// A deletion that overtook this write would be undone by it.
-	if !e.validate(entry) {
-		return e.store.remove(entry.key)
 	}
 	entry.storedAs.Store(packed.ID)
 	return nil

@@ -97,7 +97,13 @@ func (t *Trace) inherited() Answer {
 	return t.worst
 }
 
-func (t *Trace) merge(from *Trace) { t.inherit(from.Tags(), from.private.Load(), from.inherited()) }
+// merge gives a load of a batch all that the loader said about the first.
+func (t *Trace) merge(from *Trace) {
+	t.inherit(from.Tags(), from.private.Load(), from.inherited())
+	if from.exclusive.Load() {
+		t.Exclusive()
+	}
+}
 
 // loading reports whether a read of key from inside t's loader would wait for itself.
 func (t *Trace) loading(key Key) bool {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/larder-cache/larder/internal/ledger"
 )
@@ -24,20 +25,19 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	entry := load.newEntry(request.Key, content, load.allTags())
 	stored := e.replace(entry, nil)
 	switch {
-	case !load.tiered:
-	case stored:
-		if err := e.writeToStore(source, entry, len(request.Tags)); err != nil {
-			return err
-		}
-	default:
-		if err := e.store.remove(request.Key); err != nil {
-			return err
-		}
-	}
-	if stored && e.debugging.Load() {
+	case stored && e.debugging.Load():
 		e.debug(ctx, "larder: set", entry.key)
+	case !e.memory.admits(entry):
+		e.complain(entry.key.Space, complainLarge, slog.Int64("bytes", entry.size))
 	}
-	return nil
+	switch {
+	case !load.tiered:
+		return nil
+	case stored:
+		return e.writeToStore(source, entry, len(request.Tags))
+	default:
+		return e.removeFromStore(request.Key)
+	}
 }
 
 // replace stores an entry and marks its key in one step. The mark keeps older
@@ -46,8 +46,7 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 //
 // Nothing is done if one of guarded has been invalidated since the entry's stamp.
 func (e *Engine) replace(entry *Entry, guarded []ledger.Tag) (stored bool) {
-	own := entry.marks[1] // after "everything" come the tags that the key implies
-	e.ledger.Replace(own, guarded, ledger.Position(entry.checked.Load()), func(at ledger.Position, verdict ledger.Verdict) {
+	e.ledger.Replace(entry.ownTag(), guarded, ledger.Position(entry.checked.Load()), func(at ledger.Position, verdict ledger.Verdict) {
 		if verdict.Kind == ledger.Soft {
 			entry.expire(verdict.At)
 		}
@@ -65,8 +64,9 @@ func (e *Engine) Delete(source *Source, request Request) error {
 		return err
 	}
 	e.Lookup(request.Key) // frees the entry now rather than at the next sweep
-	if source.Codec != nil {
-		return e.store.remove(request.Key)
+	if source.Codec == nil {
+		return nil
 	}
-	return nil
+	defer e.store.takeTurn(request.Key)()
+	return e.store.remove(request.Key)
 }
