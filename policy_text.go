@@ -60,7 +60,8 @@ func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText reads "short", "long" or a list in the style of Cache-Control,
 // such as "max-age=5m, stale-if-error=24h, jitter=10%". Each directive is a field's
-// name in lower case, with hyphens or underscores. A duration without a unit is in seconds.
+// name, in any case and with or without hyphens or underscores. A duration may start
+// with days, as in 7d, and is in seconds if it has no unit.
 func (p *Policy) UnmarshalText(text []byte) error {
 	parsed, err := parsePolicy(strings.ToLower(strings.TrimSpace(string(text))))
 	if err == nil {
@@ -81,26 +82,31 @@ func parsePolicy(text string) (p Policy, err error) {
 		return Long, nil
 	}
 	directives, given := p.directives(), map[string]bool{}
+	bare, public := strings.NewReplacer("-", "", "_", "").Replace, false
 	for part := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(part, "=")
-		name = strings.ReplaceAll(strings.TrimSpace(name), "_", "-")
-		i := slices.IndexFunc(directives[:], func(d directive) bool { return d.name == name })
-		switch {
-		case strings.TrimSpace(part) == "":
+		i := slices.IndexFunc(directives[:], func(d directive) bool { return bare(d.name) == bare(strings.TrimSpace(name)) })
+		switch part = strings.TrimSpace(part); {
+		case part == "":
+			continue
+		case part == "public": // the default, but habit from Cache-Control
+			public = true
 			continue
 		case i < 0:
-			return p, fmt.Errorf("%q is not a directive such as max-age=5m", strings.TrimSpace(part))
-		case given[name]:
-			return p, errors.New(name + " is given twice")
+			return p, fmt.Errorf("%q is not a directive such as max-age=5m", part)
+		case given[directives[i].name]:
+			return p, errors.New(directives[i].name + " is given twice")
 		}
-		given[name] = true
-		if err := directives[i].parse(strings.TrimSpace(value)); err != nil {
+		given[directives[i].name] = true
+		if err := directives[i].parse(strings.Trim(strings.TrimSpace(value), `"`)); err != nil {
 			return p, err
 		}
 	}
 	switch {
 	case len(given) == 0:
 		return p, errors.New("it is empty")
+	case public && p.Private:
+		return p, errors.New("public contradicts private")
 	case !p.hasWindows() && (given["max-age"] || given["stale-while-revalidate"] || given["stale-if-error"]) && !p.NoStore:
 		// As a Policy it would be Short, which is not what was written.
 		return p, errors.New("it allows no time at all; write no-store to cache nothing")
@@ -115,11 +121,8 @@ func (d directive) parse(value string) (err error) {
 			return errors.New(d.name + " takes no value")
 		}
 	case d.duration != nil:
-		if *d.duration, err = time.ParseDuration(value); err != nil && strings.Trim(value, "0123456789.") == "" {
-			*d.duration, err = time.ParseDuration(value + "s")
-		}
-		if err != nil {
-			return fmt.Errorf("%s=%s is not a duration such as 90, 500ms, 5m or 24h", d.name, value)
+		if *d.duration, err = parseDuration(value); err != nil {
+			return fmt.Errorf("%s=%s is not a duration such as 90, 500ms, 5m, 24h or 7d", d.name, value)
 		}
 	default:
 		number, percent := strings.CutSuffix(value, "%")
@@ -131,4 +134,17 @@ func (d directive) parse(value string) (err error) {
 		}
 	}
 	return nil
+}
+
+// parseDuration adds days and bare seconds to what time.ParseDuration reads.
+func parseDuration(text string) (time.Duration, error) {
+	isNumber := func(s string) bool { return s != "" && strings.Trim(s, "0123456789.") == "" }
+	if isNumber(text) {
+		text += "s"
+	} else if days, rest, _ := strings.Cut(text, "d"); isNumber(days) {
+		if n, err := strconv.ParseFloat(days, 64); err == nil {
+			text = strconv.FormatFloat(24*n, 'f', -1, 64) + "h" + rest
+		}
+	}
+	return time.ParseDuration(text)
 }
