@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
@@ -125,10 +126,14 @@ func appendField(dst []byte, prefix, value string) []byte {
 	return append(append(append(dst, prefix...), value...), "\r\n"...)
 }
 
+// headBuffers are not on the stack: each HTTP/2 request has a new goroutine, whose stack they would make grow.
+var headBuffers = sync.Pool{New: func() any { return new([2048]byte) }}
+
 // writeHead sends the status and header through net/http.
 func (r *reply) writeHead(w http.ResponseWriter) {
-	var buffer [1024]byte
+	buffer := headBuffers.Get().(*[2048]byte)
 	lines := string(r.appendFields(buffer[:0]))
+	headBuffers.Put(buffer)
 	h := w.Header()
 	values, previous := make([]string, 0, strings.Count(lines, "\n")), ""
 	for name, value := range fieldLines(lines) {

@@ -1,6 +1,7 @@
 package hitpath
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -187,6 +188,9 @@ func (c *conn) received(n int) {
 
 func (c *conn) handOverForGood() {
 	c.owner = serverForGood
+	if bytes.HasPrefix(c.in[c.used:], []byte("PRI * HTTP/2.0\r\n")) {
+		c.socket.beginBatching()
+	}
 	// net/http keeps this loop's deadline until it has four bytes.
 	c.await(forHead)
 }

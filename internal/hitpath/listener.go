@@ -118,8 +118,11 @@ func (l *Listener) handshake(s *socket) {
 	state := secured.ConnectionState()
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	switch {
-	case notTLS || (err == nil && state.NegotiatedProtocol == "h2"):
+	case notTLS:
 		// net/http tells a client that spoke plain HTTP so.
+		l.deliver(accepted{conn: secured})
+	case err == nil && state.NegotiatedProtocol == "h2":
+		s.beginBatching()
 		l.deliver(accepted{conn: secured})
 	case err != nil:
 		_ = s.Close() // scanners and health checks end this way all the time
@@ -191,7 +194,7 @@ func (l *Listener) Abort() {
 	sockets := slices.Collect(maps.Keys(l.sockets))
 	l.mu.Unlock()
 	for _, s := range sockets {
-		_ = s.Close()
+		_ = s.abort()
 	}
 	_ = l.server.Close()
 }

@@ -16,13 +16,24 @@ type socket struct {
 	listener *Listener
 	// hasDeadline is set while a user of the connection has set a write deadline of its own.
 	hasDeadline atomic.Bool
+	// batch is set once the connection is known to be HTTP/2.
+	batch atomic.Pointer[batch]
 
 	// These are writeBoth's, and would be allocated for each call if they were local.
 	both      [2][]byte
 	unwritten net.Buffers
 }
 
-func (s *socket) Write(p []byte) (total int, err error) {
+func (s *socket) beginBatching() { s.batch.Store(newBatch(s.writeNow)) }
+
+func (s *socket) Write(p []byte) (int, error) {
+	if b := s.batch.Load(); b != nil {
+		return b.write(p)
+	}
+	return s.writeNow(p)
+}
+
+func (s *socket) writeNow(p []byte) (total int, err error) {
 	for {
 		s.allowStall()
 		n, err := s.Conn.Write(p[total:])
@@ -65,7 +76,12 @@ func (s *socket) SetDeadline(t time.Time) error {
 	return s.Conn.SetDeadline(t)
 }
 
-func (s *socket) CloseWrite() error { return closeWrite(s.Conn) }
+func (s *socket) CloseWrite() error {
+	if b := s.batch.Load(); b != nil {
+		b.wait()
+	}
+	return closeWrite(s.Conn)
+}
 
 func closeWrite(c net.Conn) error {
 	if half, ok := c.(interface{ CloseWrite() error }); ok {
@@ -74,7 +90,15 @@ func closeWrite(c net.Conn) error {
 	return errors.ErrUnsupported
 }
 
+// Close does not lose what Write has accepted.
 func (s *socket) Close() error {
+	if b := s.batch.Load(); b != nil && b.deferUntilSent(func() { _ = s.abort() }) {
+		return nil
+	}
+	return s.abort()
+}
+
+func (s *socket) abort() error {
 	defer s.listener.forget(s)
 	return s.Conn.Close()
 }
