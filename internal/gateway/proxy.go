@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"net"
@@ -61,9 +62,21 @@ func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header()["Content-Type"] = nil // or net/http would guess one that the origin did not send
-	p.reverse.ServeHTTP(w, r)
+	p.reverse.ServeHTTP(unsniffed{w}, r)
 }
+
+// unsniffed keeps net/http from guessing a Content-Type that the origin did not
+// send. It acts at each head, because ReverseProxy clears the header after an interim one.
+type unsniffed struct{ http.ResponseWriter }
+
+func (w unsniffed) WriteHeader(status int) {
+	if h := w.Header(); len(h["Content-Type"]) == 0 {
+		h["Content-Type"] = nil
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w unsniffed) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (p *proxy) rewrite(r *httputil.ProxyRequest) {
 	in, out := r.In, r.Out
@@ -74,15 +87,21 @@ func (p *proxy) rewrite(r *httputil.ProxyRequest) {
 		path, _, _ = strings.Cut(in.RequestURI, "?")
 	}
 	*out.URL = url.URL{Scheme: p.origin.Scheme, Host: p.origin.Host, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
-	if path = p.basePath + path; strings.HasPrefix(path, "//") {
-		// An opaque URL that starts like this would be sent as an absolute one.
-		out.URL.Path, out.URL.RawPath = in.URL.Path, path
-	} else {
-		out.URL.Opaque = path
-	}
 	if !p.preserveHost {
 		out.Host = ""
 	}
+	out.URL.Opaque = p.basePath + path
+	if strings.HasPrefix(out.URL.Opaque, "//") {
+		// Such an opaque URL is sent in absolute form, so it needs its host. That form
+		// is rare, and is kept for the paths that net/url would otherwise re-encode.
+		if out.URL.Path, out.URL.RawPath = in.URL.Path, out.URL.Opaque; out.URL.EscapedPath() == out.URL.Opaque {
+			out.URL.Opaque = ""
+		} else {
+			out.URL.Opaque = "//" + cmp.Or(out.Host, p.origin.Host) + out.URL.Opaque
+		}
+	}
+	// The same map, because its values arrive only after the body.
+	out.Trailer = in.Trailer
 
 	// ReverseProxy removes these, but the front has already vetted them.
 	for _, name := range [...]string{"Forwarded", "X-Forwarded-For"} {

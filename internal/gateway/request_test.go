@@ -46,6 +46,9 @@ func TestURLReachesTheOriginByteForByte(t *testing.T) {
 				equal(t, "the status of "+target, c.ask(head("GET", target)).StatusCode, 200)
 				equal(t, "the origin's target", receive(t, seen).RequestURI, prefix+target)
 			}
+			// net/http can send this one unchanged only in absolute form.
+			c.ask(head("GET", "//a|b"))
+			equal(t, "the origin's target", strings.TrimPrefix(receive(t, seen).RequestURI, origin), prefix+"//a|b")
 			c.ask(head("GET", "http://elsewhere.test/a%2Fb?c"))
 			equal(t, "the origin's target", receive(t, seen).RequestURI, prefix+"/a%2Fb?c")
 		}
@@ -219,12 +222,25 @@ func TestResponseTrailersArePassedOn(t *testing.T) {
 	})
 }
 
+func TestRequestTrailersArePassedOn(t *testing.T) {
+	overEveryRoute(t, func(t *testing.T, client, origin protocol) {
+		g := startGateway(t, client, serveOrigin(t, origin, func(w http.ResponseWriter, r *http.Request) {
+			io.Copy(io.Discard, r.Body)
+			io.WriteString(w, r.Trailer.Get("X-Sum"))
+		}).URL)
+		r := g.request("PUT", "/", noise(10))
+		r.Trailer = http.Header{"X-Sum": {"42"}}
+		g.do(r).is("BYPASS", "42")
+	})
+}
+
 func TestInterimResponsesArePassedOnAndNotStored(t *testing.T) {
 	overEveryRoute(t, func(t *testing.T, client, origin protocol) {
 		g := startGateway(t, client, serveOrigin(t, origin, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Link", "</a.css>; rel=preload")
 			w.WriteHeader(http.StatusEarlyHints)
 			w.Header().Del("Link")
+			w.Header()["Content-Type"] = nil
 			cacheable("page")(w, r)
 		}).URL)
 		for _, c := range [][3]string{{"GET", "MISS", "103 </a.css>; rel=preload"}, {"GET", "HIT", ""}, {"POST", "BYPASS", "103 </a.css>; rel=preload"}} {
@@ -239,6 +255,7 @@ func TestInterimResponsesArePassedOnAndNotStored(t *testing.T) {
 			a.is(c[1], "page")
 			equal(t, "the interim response", interim, c[2])
 			equal(t, "the final Link", a.Header.Get("Link"), "")
+			equal(t, "the guessed Content-Type", a.Header.Get("Content-Type"), "")
 		}
 	})
 }

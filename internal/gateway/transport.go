@@ -41,7 +41,10 @@ func (t *transport) CloseIdleConnections() {
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if t.address == "" || r.Body != nil || r.Header["Upgrade"] != nil || (r.Method != http.MethodGet && r.Method != http.MethodHead) {
+	if r.Body != nil {
+		return t.sendUpload(r)
+	}
+	if t.address == "" || r.Header["Upgrade"] != nil || (r.Method != http.MethodGet && r.Method != http.MethodHead) {
 		return t.general.RoundTrip(r)
 	}
 	if c := t.idle.take(); c != nil {
