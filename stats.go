@@ -19,7 +19,7 @@ type Stats struct {
 	Expirations   int64 `json:"expirations"`
 
 	// MemoryBudget bounds the sum of Bytes, OverheadBytes (marks and fixed tables)
-	// and InFlightBytes (HTTP bodies being fetched or sent).
+	// and InFlightBytes (HTTP bodies being fetched or sent, pending writes and repeats).
 	MemoryBudget  int64 `json:"memory_budget"`
 	OverheadBytes int64 `json:"overhead_bytes"`
 	InFlightBytes int64 `json:"in_flight_bytes"`

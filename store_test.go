@@ -265,6 +265,26 @@ func TestFailingStore(t *testing.T) {
 		})
 	}
 
+	inBubble(t, "slow, its backlog of writes stays in the budget", func(t *testing.T) {
+		store := newShelf()
+		cache, q, _ := newQuery(t, larder.Config{Store: store, Memory: 1 << 20}, minute)
+		store.misbehave(func(method string) error {
+			time.Sleep(map[string]time.Duration{"Set": 900 * time.Millisecond}[method])
+			return nil
+		})
+		for _, key := range numbered(500) {
+			want(t, <-start(t.Context(), q, key), larder.Miss, "v1")
+		}
+		stats, writes := cache.Stats(), int64(store.count("Set"))
+		if writes == 0 || stats.InFlightBytes == 0 || stats.InFlightBytes > stats.MemoryBudget/3 || stats.StoreErrors != 500-writes {
+			t.Errorf("%d writes hold %d bytes, and %d were skipped", writes, stats.InFlightBytes, stats.StoreErrors)
+		}
+		noError(t, checked(q.Refresh(t.Context(), "refreshed")).Err)
+		pass(time.Second)
+		same(t, "stored keys", int64(len(store.keys())), writes+1)
+		same(t, "bytes in flight", cache.Stats().InFlightBytes, 0)
+	})
+
 	inBubble(t, "full, it is still read and deleted from", func(t *testing.T) {
 		p := newPair(t, minute)
 		noError(t, p.a.Set(t.Context(), "k", "set"))

@@ -278,7 +278,8 @@ func (r *reader) giveUpOn(reading *Reading) bool {
 // fail answers a reading that got no value from a load.
 func (r *reader) fail(reading *Reading, err error) (answered bool) {
 	reading.Answer = Answer{Err: err}
-	// A caller that has gone away is not an origin that has failed.
+	// A read that is made for the load's sake wants its error, and a caller that
+	// has gone away is not an origin that has failed.
 	if r.need == NeedReload || r.need == NeedLasting || r.Closed() || errors.Is(r.ctx.Err(), context.Canceled) {
 		return true
 	}

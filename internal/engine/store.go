@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-cache/larder/store"
@@ -23,6 +24,8 @@ type guardedStore struct {
 
 	// Reads and writes have a breaker each: a store that is full refuses writes and still answers reads.
 	reads, writes breaker
+	// backlog is the memory held by the writes of finished loads.
+	backlog atomic.Int64
 
 	mu       sync.Mutex
 	draining bool

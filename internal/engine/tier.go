@@ -20,6 +20,10 @@ const (
 	recheckAfter = time.Second
 	// storeConcurrency bounds the calls that one batch makes at once.
 	storeConcurrency = 16
+	// writeBytes covers the goroutines of a write, and backlogShare divides the
+	// budget to give the most that the writes of finished loads may hold.
+	writeBytes   = 8 << 10
+	backlogShare = 4
 )
 
 // A Codec puts a source's values into envelopes and takes them out.
@@ -116,12 +120,23 @@ func (e *Engine) damaged(key Key, err error) {
 // updateStore writes what a finished load has stored, or removes what it has ruled out.
 func (e *Engine) updateStore(source *Source, job *Job) {
 	// Failures have been counted and logged, and no caller is left to tell.
-	switch {
-	case job.stored:
-		_ = e.writeToStore(source, job.entry, len(job.Load.tags))
-	case job.ruledOut:
+	if job.ruledOut {
 		_ = e.removeFromStore(job.key)
 	}
+	if !job.stored {
+		return
+	}
+	// Nobody waits for these writes, so a store that is slow but in time would let them
+	// pile up. One that replaces a value is never dropped: other processes need it.
+	size := job.entry.size + writeBytes
+	defer e.store.backlog.Add(-size)
+	if before := e.store.backlog.Add(size) - size; before > e.memory.budget/backlogShare && !job.replaces {
+		job.key.Space.storeErrors.Add(1)
+		return
+	}
+	e.memory.inFlight.Add(size)
+	defer e.Release(size)
+	_ = e.writeToStore(source, job.entry, len(job.Load.tags))
 }
 
 // superseded reports whether memory holds a value of this process's other than entry,
