@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/larder-cache/larder/bench/internal/stat"
 )
 
 // streamsPerConnection is above one because multiplexing is what HTTP/2 is for.
@@ -109,5 +111,5 @@ func parseH2loadLog(requestLog io.Reader) (time.Duration, error) {
 	if len(latencies) == 0 {
 		return 0, errors.New("h2load's log is empty")
 	}
-	return percentile(latencies, 99), nil
+	return stat.Percentile(latencies, 99), nil
 }

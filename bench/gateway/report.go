@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/larder-cache/larder/bench/internal/stat"
 )
 
 const throughputHeader = `
@@ -57,11 +59,11 @@ func throughputRows(sc scenario, contenders []*contender) string {
 			title = sc.title
 		}
 		if larder >= 0 && i != larder {
-			ratio = fmt.Sprintf("%.2f", median(contenders[larder].each(round.rate))/median(rates))
+			ratio = fmt.Sprintf("%.2f", stat.Median(contenders[larder].each(round.rate))/stat.Median(rates))
 		}
 		rows = fmt.Appendf(rows, "| %s | %s | %.0f | %.0f to %.0f | %.2f | %.1f | %.0f%% | %s |\n",
-			title, c.name, median(rates), slices.Min(rates), slices.Max(rates),
-			median(c.each(round.p99Millis)), median(c.each(round.cpuMicros)), 100*median(c.each(round.busy)), ratio)
+			title, c.name, stat.Median(rates), slices.Min(rates), slices.Max(rates),
+			stat.Median(c.each(round.p99Millis)), stat.Median(c.each(round.cpuMicros)), 100*stat.Median(c.each(round.busy)), ratio)
 	}
 	return string(rows)
 }

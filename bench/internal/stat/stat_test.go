@@ -1,6 +1,4 @@
-//go:build linux
-
-package main
+package stat
 
 import (
 	"slices"
@@ -18,8 +16,8 @@ func TestMedian(t *testing.T) {
 		{[]float64{9, 1, 5, 3}, 4},
 	} {
 		values := slices.Clone(tc.values)
-		if got := median(values); got != tc.want {
-			t.Errorf("median(%v) = %v, want %v", tc.values, got, tc.want)
+		if got := Median(values); got != tc.want {
+			t.Errorf("Median(%v) = %v, want %v", tc.values, got, tc.want)
 		}
 		if !slices.Equal(values, tc.values) {
 			t.Errorf("median reordered %v", tc.values)
