@@ -130,11 +130,15 @@ func (e *Engine) Position() ledger.Position { return e.ledger.Position() }
 // invalidated. The entry may be of any age.
 func (e *Engine) Lookup(key Key) *Entry {
 	entry := e.memory.get(key)
-	if entry == nil || ledger.Position(entry.checked.Load()) == e.ledger.Position() || e.validate(entry) {
+	if entry == nil || e.valid(entry) {
 		return entry
 	}
 	e.Drop(entry)
 	return nil
+}
+
+func (e *Engine) valid(entry *Entry) bool {
+	return entry.checked.Load() == uint64(e.ledger.Position()) || e.validate(entry)
 }
 
 // validate applies the marks since the entry was last checked, and reports

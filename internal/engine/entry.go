@@ -58,13 +58,15 @@ type Content struct {
 // Entry is a stored value and its metadata. Only its atomics ever change.
 type Entry struct {
 	// A hit reads these fields, so they are together.
-	checked  atomic.Uint64 // the ledger position up to which its tags are known to be clean
-	staleAt  atomic.Int64
-	attendAt atomic.Int64 // from then on a read must do more than serve it
-	key      Key
-	born     Instant
-	LoadTime time.Duration
-	Value    any
+	Value     any
+	born      Instant
+	LoadTime  time.Duration
+	checked   atomic.Uint64 // the ledger position up to which its tags are known to be clean
+	staleAt   atomic.Int64
+	attendAt  atomic.Int64 // from then on a read must do more than serve it
+	touchedAt atomic.Int64 // see memory.getHot
+	key       Key
+	shortID   [40]byte // holds key.ID if that fits
 
 	marks []ledger.Tag
 	// Tags are all of the entry's tags but EverythingTag.
@@ -155,7 +157,7 @@ func later(t Instant, d time.Duration) Instant {
 }
 
 // entryBytes covers an Entry, otter's node and table slot, and its frequency sketch.
-const entryBytes = 384
+const entryBytes = 432
 
 func (e *Entry) weigh(valueBytes int64) {
 	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*cap(e.marks)+16*cap(e.Tags))

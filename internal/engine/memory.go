@@ -2,8 +2,10 @@ package engine
 
 import (
 	"math"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 
@@ -16,13 +18,18 @@ type memory struct {
 	// entries is keyed by hash, so that a lookup needs no allocated key; get
 	// compares the whole key. Otter's expiry is off: it would cost each hit a
 	// second clock read, and the sweeper removes spent entries instead.
-	entries *otter.Cache[uint64, *Entry]
+	entries   *otter.Cache[uint64, *Entry]
+	shortcuts shortcuts
+	// crowded is set for good once entries have filled half of the room. Until
+	// then otter ignores reads, since it has nothing to evict.
+	crowded atomic.Bool
 	ledger  *ledger.Ledger
 
 	budget   int64
 	tables   int64
 	inFlight atomic.Int64
 	closed   atomic.Bool
+	weight   atomic.Int64
 
 	// These two limit the number of entries.
 	minWeight, ceiling int64
@@ -39,6 +46,8 @@ const ledgerShare = 16
 
 func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger) *memory {
 	m := &memory{ledger: marks, budget: budget, tables: tables, step: budget / 64, ceiling: math.MaxInt64}
+	m.shortcuts = newShortcuts(budget / 128)
+	m.tables += m.shortcuts.bytes()
 	if n := int64(maxEntries); n > 0 && n < budget/entryBytes {
 		// Otter has one limit, so the count is kept by making no entry weigh less than its share.
 		// The shares leave room for a full ledger, or its growth would lower the count.
@@ -47,7 +56,7 @@ func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger) *memo
 	}
 	m.entries = otter.Must(&otter.Options[uint64, *Entry]{
 		MaximumWeight:    m.capacity(0),
-		Weigher:          func(_ uint64, e *Entry) uint32 { return uint32(max(e.size, m.minWeight)) },
+		Weigher:          func(_ uint64, e *Entry) uint32 { return uint32(m.weightOf(e)) },
 		OnAtomicDeletion: func(event otter.DeletionEvent[uint64, *Entry]) { m.departed(event.Value) },
 	})
 	return m
@@ -57,6 +66,8 @@ func (m *memory) capacity(stepsTaken int64) uint64 {
 	return uint64(min(m.ceiling, max(m.step, m.budget-m.tables-(stepsTaken+1)*m.step)))
 }
 
+func (m *memory) weightOf(entry *Entry) int64 { return max(entry.size, m.minWeight) }
+
 func (m *memory) admits(entry *Entry) bool { return entry.size <= min(m.budget/2, math.MaxUint32) }
 
 func (m *memory) get(key Key) *Entry {
@@ -64,6 +75,34 @@ func (m *memory) get(key Key) *Entry {
 		return entry
 	}
 	return nil
+}
+
+// Otter is told of every read of a key that is read less than once in
+// touchInterval, and of one in touchSample of the others.
+const (
+	touchInterval = time.Second
+	touchSample   = 32
+)
+
+// getHot is get for the hits of queries, where nanoseconds count.
+func (m *memory) getHot(key Key, now Instant) *Entry {
+	hash := key.hash()
+	entry := m.shortcuts.find(key, hash)
+	switch {
+	case entry == nil:
+		var ok bool
+		if entry, ok = m.entries.GetIfPresent(hash); !ok || entry.key != key {
+			return nil
+		}
+		m.shortcuts.add(entry, hash)
+	case !m.crowded.Load():
+	case now-Instant(entry.touchedAt.Load()) > touchInterval:
+		entry.touchedAt.Store(int64(now))
+		m.entries.GetIfPresent(hash)
+	case rand.Uint32()%touchSample == 0:
+		m.entries.GetIfPresent(hash)
+	}
+	return entry
 }
 
 // peek is get without counting as a use of the entry.
@@ -140,6 +179,9 @@ const (
 func (m *memory) arrived(entry *Entry) *Entry {
 	entry.key.Space.entries.Add(1)
 	entry.key.Space.bytes.Add(entry.size)
+	if uint64(m.weight.Add(m.weightOf(entry))) >= m.capacity(m.taken.Load())/2 && !m.crowded.Load() {
+		m.crowded.Store(true)
+	}
 	m.hold(entry, resident)
 	return entry
 }
@@ -147,7 +189,9 @@ func (m *memory) arrived(entry *Entry) *Entry {
 func (m *memory) departed(entry *Entry) {
 	entry.key.Space.entries.Add(-1)
 	entry.key.Space.bytes.Add(-entry.size)
+	m.weight.Add(-m.weightOf(entry))
 	m.hold(entry, -resident)
+	m.shortcuts.remove(entry)
 }
 
 // hold counts an entry as in flight while it is pinned and otter does not hold

@@ -57,9 +57,9 @@ type Answer struct {
 // Hit is the first step of Read, for callers that do not want to build a
 // Request unless they must. It answers only if nothing else needs to be done.
 func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, age time.Duration) {
-	entry = e.Lookup(key)
 	now := e.Now()
-	if entry == nil || !entry.Fresh(now) || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
+	entry = e.memory.getHot(key, now)
+	if entry == nil || !e.valid(entry) || !entry.Fresh(now) || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
 		return nil, 0
 	}
 	key.Space.hits.increment()
