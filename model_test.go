@@ -19,7 +19,7 @@ import (
 func TestModel(t *testing.T) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "600", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
 		if !given[name] {
 			if err := flag.Set(name, value); err != nil {
 				t.Fatal(err)
@@ -32,7 +32,10 @@ func TestModel(t *testing.T) {
 		plan := drawModelPlan(t)
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w, err := newModelWorld(plan)
-			if err = errors.Join(err, w.run(), errors.Join(w.faults...)); err != nil {
+			if err == nil {
+				err = w.run()
+			}
+			if err != nil {
 				t.Fatal(err)
 			}
 			for _, read := range w.history {

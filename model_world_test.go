@@ -172,7 +172,7 @@ func (l modelLoad) fail(user string) error {
 	return nil
 }
 
-// run takes the plan's steps and returns once everything that they started has ended.
+// run takes the plan's steps and returns once everything that they started has ended, with any faults.
 func (w *modelWorld) run() error {
 	var steps sync.WaitGroup
 	for _, step := range w.plan.Steps {
@@ -182,7 +182,9 @@ func (w *modelWorld) run() error {
 	steps.Wait()
 	err := w.cache.Close()
 	time.Sleep(time.Minute) // the loaders ignore their contexts
-	return err
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return errors.Join(append(w.faults, err)...)
 }
 
 func (w *modelWorld) take(step modelStep) {

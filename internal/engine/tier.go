@@ -97,6 +97,7 @@ func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *
 	content.Lifetime = Lifetime{stored.MaxAge, stored.StaleWhileRevalidate, stored.StaleIfError, stored.Keep, stored.RefreshAhead}
 	entry := load.newEntry(load.key, content, slices.Concat(load.tags, stored.Tags))
 	entry.storedAs.Store(stored.ID)
+	entry.expired.Store(stored.Expired)
 	// Not the load's number: the entry that the load goes on to make must be told from this one.
 	entry.sequence, entry.copied = e.sequence.Add(1), true
 
@@ -169,7 +170,7 @@ func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
 	// In this order: validate lowers staleAt before it raises checked.
 	stamp, fresh := entry.checked.Load(), max(0, entry.TTL(entry.born))
 	packed := envelope.Envelope{
-		ID: rand.Uint32() | 1, Epoch: e.store.epoch, Stamp: stamp,
+		ID: rand.Uint32() | 1, Epoch: e.store.epoch, Stamp: stamp, Expired: entry.expired.Load(),
 		Born: time.Now().Add(-entry.Age(e.Now())), LoadTime: entry.LoadTime, Tags: entry.Tags[implied:],
 		MaxAge: fresh, StaleWhileRevalidate: entry.StaleWhileRevalidate, StaleIfError: entry.StaleIfError,
 		Keep: entry.Keep, RefreshAhead: entry.RefreshAhead,

@@ -27,6 +27,8 @@ type Envelope struct {
 	// Period is MaxAge before jitter.
 	Period time.Duration
 
+	// Expired is set if a soft invalidation has cut MaxAge short.
+	Expired   bool
 	NotFound  bool
 	Validator string
 	// Tags leaves out those that the key implies.
@@ -37,7 +39,8 @@ type Envelope struct {
 const (
 	flagCompressed = 1 << iota
 	flagNotFound
-	knownFlags = flagCompressed | flagNotFound
+	flagExpired
+	knownFlags = flagCompressed | flagNotFound | flagExpired
 )
 
 // The version, the checksum and the flags come first.
@@ -63,6 +66,9 @@ func (e *Envelope) durations() []*time.Duration {
 // Encode returns the bytes to store under key. It refuses what Decode would refuse with the same limit.
 func (e *Envelope) Encode(key string, limit int) ([]byte, error) {
 	var flags byte
+	if e.Expired {
+		flags |= flagExpired
+	}
 	if e.NotFound {
 		flags |= flagNotFound
 	}
@@ -114,7 +120,7 @@ func Decode(key string, data []byte, limit int) (*Envelope, error) {
 		return nil, errors.New("its checksum is wrong")
 	}
 	flags, r := data[flagsAt], reader{rest: data[flagsAt+1:]}
-	e := &Envelope{NotFound: flags&flagNotFound != 0}
+	e := &Envelope{NotFound: flags&flagNotFound != 0, Expired: flags&flagExpired != 0}
 	if fixed := r.bytes(12); fixed != nil {
 		e.ID, e.Epoch = binary.LittleEndian.Uint32(fixed), binary.LittleEndian.Uint64(fixed[4:])
 	}

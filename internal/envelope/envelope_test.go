@@ -107,7 +107,7 @@ func TestRoundTrip(t *testing.T) {
 	for i := range 400 {
 		want := &Envelope{
 			ID: r.Uint32(), Epoch: r.Uint64(), Stamp: r.Uint64() >> r.IntN(64), Born: time.UnixMicro(int64(r.Uint64()) >> r.IntN(64)),
-			NotFound: r.IntN(2) == 0, Validator: string(noise(r, r.IntN(200), 256)),
+			Expired: r.IntN(2) == 0, NotFound: r.IntN(2) == 0, Validator: string(noise(r, r.IntN(200), 256)),
 			Payload: noise(r, r.IntN(1<<r.IntN(17)), 1<<r.IntN(9)),
 		}
 		for _, d := range want.durations() {
