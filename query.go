@@ -44,7 +44,7 @@ func (q *Query[K, V]) hitID(ctx context.Context, scope *engine.Scope, id string,
 
 // open copies an entry's value into a result.
 func (q *Query[K, V]) open(entry *engine.Entry, result *Result[V]) {
-	r := entry.Value.(*record[V])
+	r := recordOf[V](entry)
 	result.Value, result.Err, result.LoadedAt, result.LoadTime = r.value, r.notFound, r.loadedAt, entry.LoadTime
 	if q.options.CopyOnRead {
 		result.Value = deep.Copy(result.Value)

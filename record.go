@@ -2,6 +2,7 @@ package larder
 
 import (
 	"time"
+	"unsafe"
 
 	"github.com/larder-cache/larder/internal/deep"
 	"github.com/larder-cache/larder/internal/engine"
@@ -19,6 +20,12 @@ type record[V any] struct {
 	notFound error
 	loadedAt time.Time
 	entry    engine.Entry
+}
+
+// recordOf returns the record that holds an entry of a query's. Going by
+// entry.Value would make a hit wait for two cache misses in turn.
+func recordOf[V any](entry *engine.Entry) *record[V] {
+	return (*record[V])(unsafe.Add(unsafe.Pointer(entry), -int(unsafe.Offsetof((*record[V])(nil).entry))))
 }
 
 // recordBytes covers a record without its value and its entry.

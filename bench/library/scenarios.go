@@ -14,8 +14,9 @@ import (
 const hitReads = 500_000
 
 var scenarios = []scenario{
-	{name: "hit", title: "hits", reads: hitReads, goroutines: 1, prepare: hitsOver(keyCount)},
-	{name: "small", title: "hits, 1,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(1000)},
+	{name: "1k", title: "hits, 1,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(1000)},
+	{name: "10k", title: "hits, 10,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(10_000)},
+	{name: "hit", title: "hits, 100,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(keyCount)},
 	{name: "parallel", title: "hits, two goroutines", reads: hitReads, goroutines: 2, prepare: hitsOver(keyCount)},
 	{name: "invalidating", title: "hits", reads: 4 * hitReads, goroutines: 1, prepare: underInvalidation},
 	{name: "struct", title: "hits, struct keys", reads: hitReads, goroutines: 1, prepare: structKeys},

@@ -36,27 +36,26 @@ func checkValue(value string, err error) {
 
 func stringKey(n int) string { return "product:" + strconv.Itoa(n) }
 
-// A workload is a set of keys and the order in which they are read.
-type workload[K any] struct {
-	keys  []K
-	order []int32
-}
+// A workload is a set of keys, and a stream of reads of them.
+type workload[K any] struct{ keys, stream []K }
 
 func newWorkload[K any](count int, key func(int) K) *workload[K] {
 	random := rand.New(rand.NewPCG(1, 2))
-	w := &workload[K]{keys: make([]K, count), order: make([]int32, streamLength)}
+	w := &workload[K]{keys: make([]K, count), stream: make([]K, streamLength)}
 	for i := range w.keys {
 		w.keys[i] = key(i)
 	}
-	// Shuffled, so that the hot keys were not allocated side by side.
+	// Shuffled, so that the hot entries are not stored side by side.
 	ranked, zipf := random.Perm(count), rand.NewZipf(random, 1.01, 1, uint64(count-1))
-	for i := range w.order {
-		w.order[i] = int32(ranked[zipf.Uint64()])
+	// Each read has a key of its own, as one parsed from a request would be. A shared
+	// table would add its own cache misses, and let strings be compared by address.
+	for i := range w.stream {
+		w.stream[i] = key(ranked[zipf.Uint64()])
 	}
 	return w
 }
 
-func (w *workload[K]) at(i int) K { return w.keys[w.order[i&(streamLength-1)]] }
+func (w *workload[K]) at(i int) K { return w.stream[i&(streamLength-1)] }
 
 // A reader is a cache behind the call that its users make.
 type reader[K any] struct {

@@ -58,7 +58,6 @@ type Content struct {
 // Entry is a stored value and its metadata. Only its atomics ever change.
 type Entry struct {
 	// A hit reads these fields, so they are together.
-	Value     any
 	born      Instant
 	LoadTime  time.Duration
 	checked   atomic.Uint64 // the ledger position up to which its tags are known to be clean
@@ -66,8 +65,9 @@ type Entry struct {
 	attendAt  atomic.Int64 // from then on a read must do more than serve it
 	touchedAt atomic.Int64 // see memory.getHot
 	key       Key
-	shortID   [40]byte // holds key.ID if that fits
+	shortID   [40]byte // a copy of key.ID, if that fits
 
+	Value any
 	marks []ledger.Tag
 	// Tags are all of the entry's tags but EverythingTag.
 	Tags []string
@@ -87,6 +87,14 @@ type Entry struct {
 
 // Key returns the key that the entry was stored under.
 func (e *Entry) Key() Key { return e.key }
+
+// has is a comparison of keys that follows no pointer for a short one, which would be another cache miss.
+func (e *Entry) has(key Key) bool {
+	if len(key.ID) > len(e.shortID) {
+		return e.key == key
+	}
+	return e.key.Space == key.Space && len(e.key.ID) == len(key.ID) && string(e.shortID[:len(key.ID)]) == key.ID
+}
 
 // ownTag returns the tag of the entry's key, which follows "everything".
 func (e *Entry) ownTag() ledger.Tag { return e.marks[1] }
@@ -169,7 +177,7 @@ func (e *Entry) weigh(valueBytes int64) {
 // resized returns a copy of the entry whose value has the given size.
 func (e *Entry) resized(valueBytes int64) *Entry {
 	c := &Entry{
-		key: e.key, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags,
+		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags,
 		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private,
 	}
 	// In this order: validate lowers staleAt before it raises checked.

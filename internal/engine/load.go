@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/larder-cache/larder/internal/ledger"
 )
@@ -337,9 +336,7 @@ func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 		entry = new(Entry)
 	}
 	entry.key, entry.born, entry.sequence = key, now-content.Age, l.sequence
-	if content.Into != nil && len(key.ID) <= len(entry.shortID) {
-		entry.key.ID = unsafe.String(&entry.shortID[0], copy(entry.shortID[:], key.ID))
-	}
+	copy(entry.shortID[:], key.ID)
 	entry.Value, entry.LoadTime, entry.Lifetime = content.Value, content.LoadTime, content.Lifetime
 	entry.Tags, entry.marks = tags, markable(tags)
 	entry.private = l.private || l.trace.private.Load()
