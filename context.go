@@ -71,8 +71,8 @@ func Previous[V any](ctx context.Context) (value V, validator string, ok bool) {
 		}
 		if r, typed := previous.Value.(*record[V]); !typed {
 			n.mistyped = true
-		} else if r.notFound == nil {
-			if value, validator, ok = r.value, r.validator, true; n.copyOnRead {
+		} else if r.Err == nil {
+			if value, validator, ok = r.Value, r.validator, true; n.copyOnRead {
 				value = deep.Copy(value)
 			}
 		}

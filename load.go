@@ -115,10 +115,10 @@ func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
 		policy, err = o.policy.settled()
 	}
 	var previous *record[V]
-	if job.Previous != nil && job.Previous.Value.(*record[V]).notFound == nil {
+	if job.Previous != nil && job.Previous.Value.(*record[V]).Err == nil {
 		previous = job.Previous.Value.(*record[V])
 	}
-	r := &record[V]{validator: o.validator, period: policy.MaxAge}
+	r := &record[V]{validator: o.validator, period: policy.MaxAge, Result: Result[V]{LoadTime: o.took}}
 	unmodified := errors.Is(o.err, ErrNotModified)
 
 	switch {
@@ -132,21 +132,21 @@ func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
 		job.Err = fmt.Errorf("larder: query %q: the loader returned ErrNotModified, but Previous had no value for it", q.space.Name)
 		return
 	case unmodified:
-		r.value, r.validator, o.tags = previous.value, cmp.Or(o.validator, previous.validator), job.Previous.Tags
+		r.Value, r.validator, o.tags = previous.Value, cmp.Or(o.validator, previous.validator), job.Previous.Tags
 	case o.err == nil:
-		r.value = o.value
+		r.Value = o.value
 	default:
 		stale, _ := q.excuses(o.err)
 		if stale || !isNotFound(o.err) {
 			job.Err, job.Revoked = o.err, !stale && isDenied(o.err)
 			return
 		}
-		r.notFound = asNotFound(o.err)
+		r.Err = asNotFound(o.err)
 	}
 
 	if policy.AdaptiveMaxAge > 0 && previous != nil {
-		r.period = policy.adapt(previous.period, unmodified || reflect.DeepEqual(previous.value, r.value))
+		r.period = policy.adapt(previous.period, unmodified || reflect.DeepEqual(previous.Value, r.Value))
 	}
 	job.Content = r.content(&policy, o.conditional || unmodified)
-	job.Content.Tags, job.Content.LoadTime = o.tags, o.took
+	job.Content.Tags = o.tags
 }

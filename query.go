@@ -37,15 +37,14 @@ func (q *Query[K, V]) hitID(ctx context.Context, scope *engine.Scope, id string,
 	if entry == nil {
 		return false
 	}
-	result.Status, result.Age = Hit, age
 	q.open(entry, result)
+	result.Age = age
 	return true
 }
 
 // open copies an entry's value into a result.
 func (q *Query[K, V]) open(entry *engine.Entry, result *Result[V]) {
-	r := recordOf[V](entry)
-	result.Value, result.Err, result.LoadedAt, result.LoadTime = r.value, r.notFound, r.loadedAt, entry.LoadTime
+	*result = recordOf[V](entry).Result
 	if q.options.CopyOnRead {
 		result.Value = deep.Copy(result.Value)
 	}
@@ -119,16 +118,16 @@ func (q *Query[K, V]) readRequest(ctx context.Context, request engine.Request, n
 
 // render turns the engine's answer into a result.
 func (q *Query[K, V]) render(reading *engine.Reading, result *Result[V]) {
-	result.Status, result.Age = Status(reading.Status), reading.Age
 	switch {
 	case reading.Entry != nil:
-		result.Cause = reading.Err
 		q.open(reading.Entry, result)
-	case result.Status == Fallback:
+		result.Cause = reading.Err
+	case reading.Status == engine.Fallback:
 		result.Value, result.Cause = q.options.Fallback(reading.Arg.(*call[K]).key, reading.Err), reading.Err
 	default:
 		result.Err = reading.Err
 	}
+	result.Status, result.Age = Status(reading.Status), reading.Age
 }
 
 // Peek returns what memory or the store holds for a key, fresh or inside a stale

@@ -16,10 +16,9 @@ type record[V any] struct {
 	// period is the MaxAge before jitter, from which an adaptive policy goes on.
 	period time.Duration
 
-	value    V
-	notFound error
-	loadedAt time.Time
-	entry    engine.Entry
+	// Result is that of a hit, but for its Age. Its Err is nil or a not-found.
+	Result[V]
+	entry engine.Entry
 }
 
 // recordOf returns the record that holds an entry of a query's. Going by
@@ -29,18 +28,18 @@ func recordOf[V any](entry *engine.Entry) *record[V] {
 }
 
 // recordBytes covers a record without its value and its entry.
-const recordBytes = 64
+const recordBytes = 104
 
 // minKeep is the least time for which a stale value is kept for its next load to look at.
 const minKeep = time.Hour
 
 // content makes a record that has just been loaded ready for the engine.
 func (r *record[V]) content(policy *Policy, conditional bool) engine.Content {
-	r.loadedAt = time.Now().Round(0)
+	r.LoadedAt = time.Now().Round(0)
 	content := r.wrapped()
 	switch {
 	case policy.NoStore:
-	case r.notFound != nil:
+	case r.Err != nil:
 		content.MaxAge = policy.jittered(policy.NotFoundMaxAge)
 	default:
 		content.Lifetime = policy.lifetime(r.period)
@@ -52,27 +51,28 @@ func (r *record[V]) content(policy *Policy, conditional bool) engine.Content {
 }
 
 func (r *record[V]) wrapped() engine.Content {
-	size := recordBytes + deep.Size(&r.value) + int64(len(r.validator))
-	if r.notFound != nil {
-		size += 2 * int64(len(r.notFound.Error()))
+	r.Status = Hit
+	size := recordBytes + deep.Size(&r.Value) + int64(len(r.validator))
+	if r.Err != nil {
+		size += 2 * int64(len(r.Err.Error()))
 	}
-	return engine.Content{Value: r, Into: &r.entry, Size: size}
+	return engine.Content{Value: r, Into: &r.entry, LoadTime: r.LoadTime, Size: size}
 }
 
 func (q *Query[K, V]) pack(value any, into *envelope.Envelope) (err error) {
 	r := value.(*record[V])
-	into.Validator, into.Period, into.NotFound = r.validator, r.period, r.notFound != nil
+	into.Validator, into.Period, into.NotFound = r.validator, r.period, r.Err != nil
 	if !into.NotFound {
-		into.Payload, err = q.options.Codec.Marshal(&r.value)
+		into.Payload, err = q.options.Codec.Marshal(&r.Value)
 	}
 	return err
 }
 
 func (q *Query[K, V]) unpack(from *envelope.Envelope) (engine.Content, error) {
-	r := &record[V]{validator: from.Validator, period: from.Period, loadedAt: from.Born}
+	r := &record[V]{validator: from.Validator, period: from.Period, Result: Result[V]{LoadedAt: from.Born, LoadTime: from.LoadTime}}
 	if from.NotFound {
-		r.notFound = ErrNotFound
-	} else if err := q.options.Codec.Unmarshal(from.Payload, &r.value); err != nil {
+		r.Err = ErrNotFound
+	} else if err := q.options.Codec.Unmarshal(from.Payload, &r.Value); err != nil {
 		return engine.Content{}, err
 	}
 	return r.wrapped(), nil

@@ -21,7 +21,7 @@ func (q *Query[K, V]) Set(ctx context.Context, key K, value V, tags ...string) e
 	if q.options.CopyOnRead {
 		value = deep.Copy(value)
 	}
-	content := (&record[V]{value: value, period: q.policy.MaxAge}).content(&q.policy, false)
+	content := (&record[V]{Result: Result[V]{Value: value}, period: q.policy.MaxAge}).content(&q.policy, false)
 	content.Tags = tags
 	return q.engine.Put(ctx, q.one, request, content)
 }

@@ -59,7 +59,6 @@ type Content struct {
 type Entry struct {
 	// A hit reads these fields, so they are together.
 	born      Instant
-	LoadTime  time.Duration
 	checked   atomic.Uint64 // the ledger position up to which its tags are known to be clean
 	staleAt   atomic.Int64
 	attendAt  atomic.Int64 // from then on a read must do more than serve it
@@ -67,8 +66,9 @@ type Entry struct {
 	key       Key
 	shortID   [40]byte // a copy of key.ID, if that fits
 
-	Value any
-	marks []ledger.Tag
+	Value    any
+	LoadTime time.Duration
+	marks    []ledger.Tag
 	// Tags are all of the entry's tags but EverythingTag.
 	Tags []string
 	Lifetime

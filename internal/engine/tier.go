@@ -93,7 +93,7 @@ func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *
 		e.damaged(load.key, err)
 		return nil
 	}
-	content.Age, content.LoadTime = max(0, time.Since(stored.Born)), stored.LoadTime
+	content.Age = max(0, time.Since(stored.Born))
 	content.Lifetime = Lifetime{stored.MaxAge, stored.StaleWhileRevalidate, stored.StaleIfError, stored.Keep, stored.RefreshAhead}
 	entry := load.newEntry(load.key, content, slices.Concat(load.tags, stored.Tags))
 	entry.storedAs.Store(stored.ID)
