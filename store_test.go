@@ -417,3 +417,31 @@ func TestStoredValues(t *testing.T) {
 		want(t, get(t.Context(), larder.Define(newCache(t, config), "q", minute, nil, gobbed), 1), larder.Hit, skipped{"kept"})
 	})
 }
+
+func TestCompressionWorksInOneBubbleAfterAnother(t *testing.T) {
+	large := strings.Repeat("compressible ", 1000)
+	for _, name := range []string{"first", "second"} {
+		inBubble(t, name, func(t *testing.T) {
+			config := larder.Config{Store: newShelf()}
+			_, q, o := newQuery(t, config, minute)
+			_, other := o.node(t, config, minute)
+			noError(t, q.Set(t.Context(), "k", large))
+			want(t, get(t.Context(), other, "k"), larder.Hit, large)
+		})
+	}
+}
+
+func TestValueExpiredDuringItsLoadComesBackFromTheStoreAsExpired(t *testing.T) {
+	inBubble(t, "on another node", func(t *testing.T) {
+		config := larder.Config{Store: newShelf()}
+		cache, q, o := newQuery(t, config, larder.Long)
+		_, other := o.node(t, config, larder.Long)
+		o.slow(time.Second)
+		first := start(t.Context(), q, "k")
+		wantError(t, cache.Expire(t.Context(), larder.Everything), larder.ErrNoLedger)
+		<-first
+		pass(0)
+		wantStale(t, get(t.Context(), other, "k"), "v1", larder.ErrExpired)
+		pass(time.Minute)
+	})
+}

@@ -10,14 +10,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/larder-cache/larder/internal/envelope"
 	"github.com/larder-cache/larder/store"
 )
 
 // guardedStore keeps a slow or failing store from holding reads up.
 type guardedStore struct {
 	store.Store
-	timeout  time.Duration
-	maxEntry int
+	timeout time.Duration
+	format  *envelope.Format
 	// epoch names this process's ledger in the entries that it writes.
 	epoch    uint64
 	timeline timeline
@@ -43,7 +44,7 @@ func newGuardedStore(o Options) *guardedStore {
 		return nil
 	}
 	return &guardedStore{
-		Store: o.Store, timeout: min(o.StoreTimeout, never/writePatience), maxEntry: o.MaxStoredSize,
+		Store: o.Store, timeout: min(o.StoreTimeout, never/writePatience), format: envelope.NewFormat(o.MaxStoredSize),
 		epoch: rand.Uint64(), turns: map[Key]chan struct{}{},
 		reads: breaker{log: o.Logger, guards: "reads"}, writes: breaker{log: o.Logger, guards: "writes"},
 	}

@@ -58,7 +58,7 @@ func (e *Engine) consultStore(source *Source, load *Load) {
 	data, found, err := e.store.get(load.key)
 	var stored *envelope.Envelope
 	if found {
-		if stored, err = envelope.Decode(load.key.inStore(), data, e.store.maxEntry); err != nil {
+		if stored, err = e.store.format.Decode(load.key.inStore(), data); err != nil {
 			e.damaged(load.key, err)
 			stored = nil
 		}
@@ -178,7 +178,7 @@ func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
 	var data []byte
 	err := protect(func() error { return source.Codec.Pack(entry.Value, &packed) })
 	if err == nil {
-		data, err = packed.Encode(entry.key.inStore(), e.store.maxEntry)
+		data, err = e.store.format.Encode(entry.key.inStore(), &packed)
 	}
 	if err != nil {
 		entry.key.Space.storeErrors.Add(1)

@@ -63,8 +63,8 @@ func (e *Envelope) durations() []*time.Duration {
 	return []*time.Duration{&e.LoadTime, &e.MaxAge, &e.StaleWhileRevalidate, &e.StaleIfError, &e.Keep, &e.RefreshAhead, &e.Period}
 }
 
-// Encode returns the bytes to store under key. It refuses what Decode would refuse with the same limit.
-func (e *Envelope) Encode(key string, limit int) ([]byte, error) {
+// Encode returns the bytes to store under key. It refuses what Decode would refuse.
+func (f *Format) Encode(key string, e *Envelope) ([]byte, error) {
 	var flags byte
 	if e.Expired {
 		flags |= flagExpired
@@ -86,10 +86,10 @@ func (e *Envelope) Encode(key string, limit int) ([]byte, error) {
 	for _, tag := range e.Tags {
 		data = appendText(data, tag)
 	}
-	if size := max(len(data)+len(e.Payload), len(e.Tags)*tagBytes); size > limit {
-		return nil, tooLarge(uint64(size), limit)
+	if size := max(len(data)+len(e.Payload), len(e.Tags)*tagBytes); size > f.limit {
+		return nil, tooLarge(uint64(size), f.limit)
 	}
-	data, compressed := appendPayload(data, e.Payload)
+	data, compressed := f.appendPayload(data, e.Payload)
 	if compressed {
 		data[flagsAt] |= flagCompressed
 	}
@@ -108,10 +108,10 @@ func tooLarge(size uint64, limit int) error {
 var errMalformed = errors.New("it is malformed")
 
 // Decode reads what a store holds under key. The payload may share data's memory.
-func Decode(key string, data []byte, limit int) (*Envelope, error) {
+func (f *Format) Decode(key string, data []byte) (*Envelope, error) {
 	switch {
-	case len(data) > limit:
-		return nil, tooLarge(uint64(len(data)), limit)
+	case len(data) > f.limit:
+		return nil, tooLarge(uint64(len(data)), f.limit)
 	case len(data) <= flagsAt:
 		return nil, errMalformed
 	case data[0] != Version:
@@ -131,8 +131,8 @@ func Decode(key string, data []byte, limit int) (*Envelope, error) {
 	}
 	e.Validator = r.text()
 	tags := r.number()
-	if tags > uint64(limit/tagBytes) {
-		return nil, fmt.Errorf("it has %d tags, too many for the limit of %d bytes", tags, limit)
+	if tags > uint64(f.limit/tagBytes) {
+		return nil, fmt.Errorf("it has %d tags, too many for the f.limit of %d bytes", tags, f.limit)
 	}
 	for ; tags > 0 && !r.failed; tags-- {
 		e.Tags = append(e.Tags, r.text())
@@ -148,11 +148,11 @@ func Decode(key string, data []byte, limit int) (*Envelope, error) {
 		e.Payload = r.rest
 		return e, nil
 	}
-	if size > uint64(limit) {
-		return nil, tooLarge(size, limit)
+	if size > uint64(f.limit) {
+		return nil, tooLarge(size, f.limit)
 	}
 	var err error
-	if e.Payload, err = decompress(r.rest, int(size)); err != nil {
+	if e.Payload, err = f.decompress(r.rest, int(size)); err != nil {
 		return nil, err
 	}
 	return e, nil

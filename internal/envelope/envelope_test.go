@@ -20,6 +20,8 @@ const (
 	limit = 1 << 20
 )
 
+var limited, unlimited = NewFormat(limit), NewFormat(math.MaxInt)
+
 func typical(payload []byte) *Envelope {
 	return &Envelope{
 		ID: 0xfeedbeef, Epoch: 0x0123456789abcdef, Stamp: 1_000_000,
@@ -52,7 +54,7 @@ func fixture(t testing.TB, name string) []byte {
 
 func encode(t testing.TB, e *Envelope) []byte {
 	t.Helper()
-	data, err := e.Encode(key, math.MaxInt)
+	data, err := unlimited.Encode(key, e)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +86,7 @@ func noise(r *rand.Rand, n, alphabet int) []byte {
 
 func refused(t *testing.T, data []byte, limit int, reason string) {
 	t.Helper()
-	if e, err := Decode(key, data, limit); e != nil || err == nil || !strings.Contains(err.Error(), reason) {
+	if e, err := NewFormat(limit).Decode(key, data); e != nil || err == nil || !strings.Contains(err.Error(), reason) {
 		t.Fatalf("%d bytes: got an envelope: %t, and error %v; want only an error with %q", len(data), e != nil, err, reason)
 	}
 }
@@ -92,7 +94,7 @@ func refused(t *testing.T, data []byte, limit int, reason string) {
 func TestVersion1IsStillRead(t *testing.T) {
 	for name, want := range fixtures() {
 		data := fixture(t, name)
-		if got, err := Decode(key, data, limit); err != nil || !same(*got, *want) {
+		if got, err := limited.Decode(key, data); err != nil || !same(*got, *want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 		// A new compressor may choose other bytes.
@@ -116,7 +118,7 @@ func TestRoundTrip(t *testing.T) {
 		for range r.IntN(1 << r.IntN(9)) {
 			want.Tags = append(want.Tags, string(noise(r, r.IntN(20), 256)))
 		}
-		if got, err := Decode(key, encode(t, want), limit); err != nil || !same(*got, *want) {
+		if got, err := limited.Decode(key, encode(t, want)); err != nil || !same(*got, *want) {
 			t.Fatalf("case %d did not come back: %v", i, err)
 		}
 	}
@@ -126,7 +128,7 @@ func TestNoDurationComesBackLonger(t *testing.T) {
 	for written, want := range map[time.Duration]time.Duration{
 		-time.Second: 0, math.MinInt64: 0, 1999: time.Microsecond, math.MaxInt64: math.MaxInt64 / 1000 * 1000,
 	} {
-		if got, err := Decode(key, encode(t, &Envelope{MaxAge: written}), limit); err != nil || got.MaxAge != want {
+		if got, err := limited.Decode(key, encode(t, &Envelope{MaxAge: written})); err != nil || got.MaxAge != want {
 			t.Errorf("%v came back as %+v, %v; want %v", written, got, err, want)
 		}
 	}
@@ -150,12 +152,12 @@ func TestWhatIsWrittenUnderALimitIsReadUnderIt(t *testing.T) {
 	for _, e := range []*Envelope{typical(make([]byte, 100)), typical(make([]byte, compressFrom)), manyTags} {
 		written := 0
 		for limit := len(e.Payload); limit < len(e.Payload)+400; limit++ {
-			data, err := e.Encode(key, limit)
+			data, err := NewFormat(limit).Encode(key, e)
 			if err != nil {
 				continue
 			}
 			written++
-			if _, err := Decode(key, data, limit); err != nil {
+			if _, err := NewFormat(limit).Decode(key, data); err != nil {
 				t.Fatalf("limit %d: %v", limit, err)
 			}
 		}
@@ -185,7 +187,7 @@ func zeros(blocks int, windowLog byte) []byte {
 }
 
 func TestBombsAreRefusedCheaply(t *testing.T) {
-	if e, err := Decode(key, claiming(t, 256<<10, zeros(2, 20)), limit); err != nil || len(e.Payload) != 256<<10 {
+	if e, err := limited.Decode(key, claiming(t, 256<<10, zeros(2, 20))); err != nil || len(e.Payload) != 256<<10 {
 		t.Fatalf("a small frame of the same make: %v", err)
 	}
 	for name, data := range map[string][]byte{
@@ -194,7 +196,7 @@ func TestBombsAreRefusedCheaply(t *testing.T) {
 		"one long frame":        claiming(t, limit, zeros(8192, 20)),
 		"many frames":           claiming(t, limit, bytes.Repeat(zeros(1, 20), 8192)),
 		"a huge window":         claiming(t, limit, zeros(8192, 29)),
-		"a declared size":       claiming(t, 1000, encoder().EncodeAll(make([]byte, 8*limit), nil)),
+		"a declared size":       claiming(t, 1000, unlimited.encoder().EncodeAll(make([]byte, 8*limit), nil)),
 		"shorter than claimed":  claiming(t, limit, zeros(1, 20)),
 		"empty tags":            encode(t, &Envelope{Tags: make([]string, limit-100)}),
 	} {
@@ -222,7 +224,7 @@ func TestDamageIsAnError(t *testing.T) {
 			}
 		}
 		refused(t, append(data, 0), limit, "checksum")
-		if _, err := Decode(key+"3", data, limit); err == nil {
+		if _, err := limited.Decode(key+"3", data); err == nil {
 			t.Errorf("%s was read under another key", name)
 		}
 	}
@@ -255,14 +257,14 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const limit = 1 << 16
 		for _, data := range [][]byte{data, sealed(data)} {
-			e, err := Decode(key, data, limit)
+			e, err := limited.Decode(key, data)
 			if (e == nil) == (err == nil) {
 				t.Fatalf("got %v and %v", e, err)
 			}
 			if err != nil {
 				continue
 			}
-			if again, err := Decode(key, encode(t, e), math.MaxInt); len(e.Payload) > limit || err != nil || !same(*again, *e) {
+			if again, err := unlimited.Decode(key, encode(t, e)); len(e.Payload) > limit || err != nil || !same(*again, *e) {
 				t.Fatalf("%+v came back as %+v, %v", e, again, err)
 			}
 		}
