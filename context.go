@@ -43,10 +43,10 @@ func Tag(ctx context.Context, tags ...string) {
 func SetPolicy(ctx context.Context, policy Policy) {
 	trace := engine.TraceOf(ctx)
 	if trace != nil && policy.Private {
-		trace.Private()
+		trace.MakePrivate()
 	}
 	if trace != nil && policy.NoStore {
-		trace.Exclusive()
+		trace.MakeExclusive()
 	}
 	amend(ctx, func(n *notes, _ *engine.Entry) { n.policy = &policy })
 }

@@ -72,10 +72,10 @@ func statusOf(err error) int {
 	return 0
 }
 
-// asNotFound lets callers test for ErrNotFound, whichever way the loader said so.
-func asNotFound(err error) error {
-	if errors.Is(err, ErrNotFound) {
+// as lets callers test for ErrNotFound or ErrDenied, whichever way the loader said so.
+func as(kind, err error) error {
+	if errors.Is(err, kind) {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrNotFound, err)
+	return fmt.Errorf("%w: %w", kind, err)
 }

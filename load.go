@@ -138,10 +138,12 @@ func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
 	default:
 		stale, _ := q.excuses(o.err)
 		if stale || !isNotFound(o.err) {
-			job.Err, job.Revoked = o.err, !stale && isDenied(o.err)
+			if job.Err, job.Revoked = o.err, !stale && isDenied(o.err); job.Revoked {
+				job.Err = as(ErrDenied, o.err)
+			}
 			return
 		}
-		r.Err = asNotFound(o.err)
+		r.Err = as(ErrNotFound, o.err)
 	}
 
 	if policy.AdaptiveMaxAge > 0 && previous != nil {

@@ -181,6 +181,13 @@ func TestStaleIfError(t *testing.T) {
 	})
 }
 
+func TestStatusOfARefusalIsErrDenied(t *testing.T) {
+	_, q, o := newQuery(t, larder.Config{}, minute)
+	o.fail(statusError(403))
+	wantFailure(t, get(t.Context(), q, "k"), larder.ErrDenied)
+	wantFailure(t, get(t.Context(), q, "k"), statusError(403))
+}
+
 func TestNotFound(t *testing.T) {
 	remembering := larder.Policy{MaxAge: time.Hour, StaleWhileRevalidate: time.Hour, NotFoundMaxAge: 10 * time.Second}
 

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -56,4 +57,17 @@ func isAnalytics(name string) bool {
 		}
 	}
 	return false
+}
+
+// keepPrivate tells the caches downstream that a response is one user's, whatever its handler said.
+func keepPrivate(h http.Header) {
+	for name := range h {
+		// CDN-Cache-Control, and each vendor's own form of it, would overrule Cache-Control.
+		if strings.HasSuffix(name, "-Cache-Control") || name == "Surrogate-Control" {
+			delete(h, name)
+		}
+	}
+	if d := parseDirectives(h["Cache-Control"]); !d.private && !d.noStore {
+		h["Cache-Control"] = []string{"private, no-cache"}
+	}
 }

@@ -144,8 +144,8 @@ func (x *exchange) tagOuterLoad(load *engine.Load) {
 	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil {
 		outer.Tag(x.tags()...)
 		outer.Tag(load.Trace().Tags()...)
-		if readUserData(load) {
-			outer.Private()
+		if load.Exclusive() {
+			outer.MakePrivate()
 		}
 	}
 }

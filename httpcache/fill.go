@@ -16,6 +16,7 @@ import (
 // along the body at the pace of its fastest reader.
 type fill struct {
 	engine *engine.Engine
+	load   *engine.Load
 	key    engine.Key
 	object *object // without a body
 	terms  terms

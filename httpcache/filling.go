@@ -27,7 +27,7 @@ func (f *fetch) beginFill(status int, h http.Header, t terms) detail {
 		return detailTooLarge
 	}
 	l := &fill{
-		engine: f.engine, object: o, terms: t, arrived: f.engine.Now(),
+		engine: f.engine, load: f.load, object: o, terms: t, arrived: f.engine.Now(),
 		limit: f.maxObjectSize, giveUp: f.decline, cancel: f.cancel,
 	}
 	l.changed.L = &l.mu

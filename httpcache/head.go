@@ -179,6 +179,9 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
 	}
 	f.copyHeader(h)
+	if f.load.Exclusive() {
+		keepPrivate(f.w.Header())
+	}
 	f.afterwards = f.passTrailers
 	return true
 }
@@ -209,16 +212,11 @@ func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 // store commits a whole response, and completes the outcome for the fetch's own client.
 func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (entry *engine.Entry) {
 	// Before the commit wakes the waiters.
-	if readUserData(f.load) {
+	if age = max(age, result.inherit(f.load)); result.perUser {
 		f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
-		result.status, result.detail = engine.Bypass, detailPrivate
 	} else {
 		f.engine.Markers.Clear(f.key, f.class())
 	}
 	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Age: age, Lifetime: t.lifetime})
 	return entry
 }
-
-// readUserData reports whether a load's handler has read a per-user query. Nothing
-// else makes a load unsuitable for a request that has seen no marks.
-func readUserData(load *engine.Load) bool { return !load.Suits(0) }

@@ -17,6 +17,7 @@ type outcome struct {
 	originStatus int           // set when the client gets another status than the origin gave
 	collapsed    bool
 	stored       bool
+	perUser      bool // the handler has read per-user data
 	detail       detail
 
 	// timed is set when the answer comes from a storable response, which has these.
@@ -70,6 +71,7 @@ const (
 	detailExpired     detail = "expired"
 	detailUnreachable detail = "origin-unreachable"
 	detailOriginError detail = "origin-error"
+	detailStalePart   detail = "stale-part"
 )
 
 func staleDetail(cause error) detail {
@@ -81,6 +83,19 @@ func staleDetail(cause error) detail {
 	default:
 		return asOriginError(cause).detail()
 	}
+}
+
+// inherit marks the response of a load whose handler was given per-user data, a
+// stale value or a fallback. It returns the age of the oldest stale value.
+func (o *outcome) inherit(load *engine.Load) time.Duration {
+	if o.perUser = load.Exclusive(); o.perUser {
+		o.status, o.detail = engine.Bypass, detailPrivate
+	}
+	part := load.Trace().Inherited()
+	if part.Status != 0 && o.status == engine.Miss {
+		o.status, o.detail = engine.Stale, detailStalePart
+	}
+	return part.Age
 }
 
 func (o *outcome) label() string {

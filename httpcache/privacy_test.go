@@ -205,11 +205,42 @@ func TestPageThatReadsPerUserDataIsNotShared(t *testing.T) {
 		bob.is("MISS", 200, "hello bob")
 		r.store("/", "nothing was stored", shared)
 	})
+	usual.sub(t, "nor offered to the caches downstream", func(r *rig) {
+		read, edge := r.account(), []string{shared, "CDN-Cache-Control: max-age=600", "Surrogate-Control: max-age=600"}
+		for target, respond := range map[string]func(*turn){
+			"/whole":      func(o *turn) { o.answer(200, "ann's", edge...) },
+			"/streamed":   func(o *turn) { o.stream("ann's", edge...).end() },
+			"/unstorable": func(o *turn) { o.answer(200, "ann's", append(edge, "Vary: *")...) },
+		} {
+			c := r.get(target)
+			respond(read(r.turn(), "ann"))
+			c.is("BYPASS", 200, "ann's").has("Cache-Control: private, no-cache", "CDN-Cache-Control:", "Surrogate-Control:")
+		}
+	})
 	usual.sub(t, "nor is a value built from it", func(r *rig) {
 		read, page := r.account(), r.pageQuery()
 		for _, user := range []string{"ann", "bob"} {
 			go page(user)
 			read(r.turn(), user).answer(200, user, shared)
+		}
+	})
+}
+
+func TestPageBuiltOnAFallbackSaysSoAndIsNotStored(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		prices := larder.Define(r.cache, "prices", larder.Long,
+			func(context.Context, string) (string, error) { return "", context.DeadlineExceeded },
+			larder.Options[string, string]{Fallback: func(string, error) string { return "ask us" }})
+		for target, respond := range map[string]func(*turn){
+			"/whole":    func(o *turn) { o.answer(200, "ask us", shared) },
+			"/streamed": func(o *turn) { o.stream("ask us", shared).end() },
+		} {
+			clients, o := r.getMany(2, target), r.turn()
+			respond(o.do(func() { _, _ = prices.Get(o.Context(), "tea") }))
+			for _, c := range clients {
+				c.is("STALE", 200, "ask us").says("detail=stale-part")
+			}
+			r.store(target, "nothing was stored", shared)
 		}
 	})
 }

@@ -150,6 +150,9 @@ func (r *reply) writeHead(w http.ResponseWriter) {
 	if r.object.contentType == "" && !r.object.sniff {
 		h["Content-Type"] = nil // or net/http would guess one
 	}
+	if r.outcome.perUser {
+		keepPrivate(h)
+	}
 	w.WriteHeader(r.status)
 }
 

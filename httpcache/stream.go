@@ -21,6 +21,7 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 		status: engine.Miss, forward: x.forward, collapsed: joined != nil,
 		timed: true, age: age, ttl: l.terms.lifetime.MaxAge - age,
 	}}
+	head.outcome.age = max(age, head.outcome.inherit(l.load))
 	if why := l.whyUnstored(); why != "" {
 		head.outcome.status, head.outcome.detail, head.outcome.timed = engine.Bypass, why, false
 	}

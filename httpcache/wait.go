@@ -85,7 +85,9 @@ func (x *exchange) takeResult(load *engine.Load) waitEnd {
 	case !shareable(entry.Lifetime) || !x.serves(&x.request, entry, o):
 		return loadAlone
 	}
-	x.send(entry, o, outcome{status: engine.Miss, forward: x.forward, collapsed: true}, x.engine.Now())
+	result := outcome{status: engine.Miss, forward: x.forward, collapsed: true}
+	result.inherit(load)
+	x.send(entry, o, result, x.engine.Now())
 	return answered
 }
 

@@ -204,7 +204,7 @@ func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
 	l.mu.Lock()
 	entry = l.newEntry(l.key, content, l.allTags())
 	if !l.ended {
-		l.inherited = l.trace.inherited()
+		l.inherited = l.trace.Inherited()
 		l.stored = l.keep(entry)
 		stored = l.stored
 		l.end(entry, nil)
@@ -225,9 +225,9 @@ func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
 
 func (l *Load) keep(entry *Entry) (stored bool) {
 	switch e := l.engine; {
-	case l.transient || (l.inherited.Status != 0 && !l.exclusive()):
+	case l.transient || (l.inherited.Status != 0 && !l.Exclusive()):
 		return false // the old value is no worse for this load
-	case l.exclusive():
+	case l.Exclusive():
 	case l.replaces:
 		stored = e.replace(entry, entry.marks)
 	default:
@@ -255,8 +255,8 @@ func (l *Load) ruleOutPrevious() {
 	l.engine.Drop(l.Previous)
 }
 
-// exclusive reports whether the result, be it an error, is for the leader alone.
-func (l *Load) exclusive() bool {
+// Exclusive reports whether the result, be it an error, is for the leader alone.
+func (l *Load) Exclusive() bool {
 	return l.trace.exclusive.Load() || (l.trace.private.Load() && !l.private)
 }
 

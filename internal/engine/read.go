@@ -225,7 +225,7 @@ func (r *reader) await(reading *Reading) (answered bool) {
 		case r.need == NeedReload:
 			reading.alone, reading.waited = reading.waited, true
 			return false
-		case load.exclusive():
+		case load.Exclusive():
 			reading.alone = true
 			return false
 		case !load.Suits(r.seen):
@@ -327,7 +327,7 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 	if reading.Entry != nil {
 		tags, private = reading.Entry.Tags, reading.Entry.private
 	}
-	if load := reading.load; reading.Err != nil && load != nil && load.Ended() && (reading.role == Leader || !load.exclusive()) {
+	if load := reading.load; reading.Err != nil && load != nil && load.Ended() && (reading.role == Leader || !load.Exclusive()) {
 		// The outer loader may make something of an error, too.
 		outer.inherit(load.trace.Tags(), load.trace.private.Load(), Answer{})
 	}

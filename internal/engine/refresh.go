@@ -65,7 +65,7 @@ func (e *Engine) refresh(jobs []Job, terms loadTerms, run func(begun []Job)) {
 		for _, job := range begun {
 			<-job.done
 			state := &refreshState{retryAt: e.Now() + refreshBackoff}
-			if !job.exclusive() { // or its error would be shown to every reader
+			if !job.Exclusive() { // or its error would be shown to every reader
 				if state.err = job.err; job.err == nil {
 					state.err = job.inherited.Err
 				}

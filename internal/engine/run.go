@@ -103,7 +103,7 @@ func (e *Engine) finish(source *Source, jobs []Job) {
 			job.Commit(job.Content)
 			continue
 		}
-		if job.Revoked || job.exclusive() {
+		if job.Revoked || job.Exclusive() {
 			job.ruleOutPrevious()
 		}
 		job.Fail(job.Err)

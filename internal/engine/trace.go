@@ -60,11 +60,11 @@ func (t *Trace) Tags() []string {
 	return slices.Clip(t.tags)
 }
 
-// Private says that the value is one user's.
-func (t *Trace) Private() { t.private.Store(true) }
+// MakePrivate says that the value is one user's.
+func (t *Trace) MakePrivate() { t.private.Store(true) }
 
-// Exclusive keeps the value from the load's waiters and from memory.
-func (t *Trace) Exclusive() { t.exclusive.Store(true) }
+// MakeExclusive keeps the value from the load's waiters and from memory.
+func (t *Trace) MakeExclusive() { t.exclusive.Store(true) }
 
 // Jobs returns the loads of the loader call that t, which may be nil, belongs to.
 func (t *Trace) Jobs() []Job {
@@ -91,7 +91,8 @@ func (t *Trace) inherit(tags []string, private bool, answer Answer) {
 	}
 }
 
-func (t *Trace) inherited() Answer {
+// Inherited has a Status if the value rests on a fallback, or on an answer that is stale for any reason but age.
+func (t *Trace) Inherited() Answer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.worst
@@ -99,9 +100,9 @@ func (t *Trace) inherited() Answer {
 
 // merge gives a load of a batch all that the loader said about the first.
 func (t *Trace) merge(from *Trace) {
-	t.inherit(from.Tags(), from.private.Load(), from.inherited())
+	t.inherit(from.Tags(), from.private.Load(), from.Inherited())
 	if from.exclusive.Load() {
-		t.Exclusive()
+		t.MakeExclusive()
 	}
 }
 

@@ -22,7 +22,7 @@ func (l *Load) Result() (*Entry, error) { return l.entry, l.err }
 // position that it had seen when its read began. A load that began before one of
 // those marks may hold the very value that the mark was made to remove.
 func (l *Load) Suits(seen ledger.Position) bool {
-	return !l.exclusive() && (seen <= l.stamp || l.engine.ledger.Check(markable(l.allTags()), l.stamp).Kind == ledger.None)
+	return !l.Exclusive() && (seen <= l.stamp || l.engine.ledger.Check(markable(l.allTags()), l.stamp).Kind == ledger.None)
 }
 
 // Publish shows waiters something of the value before the load has ended. Call it once.

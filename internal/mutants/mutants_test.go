@@ -19,7 +19,7 @@ func TestModelCatchesAMissingCheck(t *testing.T) {
 		},
 		{"the stamp check of a waiter", "wait.go", "seen <= l.stamp ||", "true ||", "promise 1"},
 		{"the tags of nested reads", "trace.go", "answer Answer) {\n\tt.Tag(tags...)", "answer Answer) {", "promise 1"},
-		{"the status of nested reads", "load.go", "l.inherited = l.trace.inherited()", "", "promise 2"},
+		{"the status of nested reads", "load.go", "l.inherited = l.trace.Inherited()", "", "promise 2"},
 		{"the privacy of nested reads", "load.go", "(l.trace.private.Load() && !l.private)", "false", "promise 3"},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
