@@ -175,11 +175,12 @@ type finding struct {
 // URL that varies names the variant. Inside the finding, it would escape to the heap with the entry.
 func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) {
 	id = q.appendKey(buffer)
-	found.entry = m.lookup(id)
+	found.now = m.engine.Now()
+	found.entry = m.lookup(id, found.now)
 	if found.entry != nil {
 		if names, ok := found.entry.Value.(varyNames); ok {
 			id, found.varies = q.appendVariant(id, names), true
-			found.entry = m.lookup(id)
+			found.entry = m.lookup(id, found.now)
 		}
 	}
 	if found.entry != nil {
@@ -187,12 +188,11 @@ func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) 
 			found.object = object
 		}
 	}
-	found.now = m.engine.Now()
 	return found, id
 }
 
-func (m *Middleware) lookup(id []byte) *engine.Entry {
-	return m.engine.Lookup(engine.Key{Space: m.space, ID: borrow(id)})
+func (m *Middleware) lookup(id []byte, now engine.Instant) *engine.Entry {
+	return m.engine.LookupAt(engine.Key{Space: m.space, ID: borrow(id)}, now)
 }
 
 // serves reports whether a response stored under the request's key may and can be given to it.

@@ -120,7 +120,7 @@ func (o *object) setFields(h http.Header) {
 	}
 	slices.Sort(names)
 	var fields strings.Builder
-	fields.Grow(size)
+	fields.Grow(size + len(o.contentType) + len(o.etag))
 	for group := range notRepeated {
 		o.notModified, o.partial = o.partial, fields.Len()
 		for _, name := range names {
@@ -134,7 +134,12 @@ func (o *object) setFields(h http.Header) {
 			}
 		}
 	}
-	o.fields = fields.String()
+	// Every hit reads all three, and one allocation is fewer cache misses.
+	end := fields.Len()
+	fields.WriteString(o.contentType)
+	fields.WriteString(o.etag)
+	text := fields.String()
+	o.fields, o.contentType, o.etag = text[:end], text[end:end+len(o.contentType)], text[end+len(o.contentType):]
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")

@@ -128,8 +128,11 @@ func (e *Engine) Position() ledger.Position { return e.ledger.Position() }
 
 // Lookup returns the entry for a key unless there is none or it has been
 // invalidated. The entry may be of any age.
-func (e *Engine) Lookup(key Key) *Entry {
-	entry := e.memory.get(key)
+func (e *Engine) Lookup(key Key) *Entry { return e.LookupAt(key, e.Now()) }
+
+// LookupAt is Lookup for a caller that has just read the clock.
+func (e *Engine) LookupAt(key Key, now Instant) *Entry {
+	entry := e.memory.get(key, now)
 	if entry == nil || e.valid(entry) {
 		return entry
 	}

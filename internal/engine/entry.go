@@ -62,7 +62,7 @@ type Entry struct {
 	checked   atomic.Uint64 // the ledger position up to which its tags are known to be clean
 	staleAt   atomic.Int64
 	attendAt  atomic.Int64 // from then on a read must do more than serve it
-	touchedAt atomic.Int64 // see memory.getHot
+	touchedAt atomic.Int64 // see memory.get
 	key       Key
 	shortID   [40]byte // a copy of key.ID, if that fits
 

@@ -70,13 +70,6 @@ func (m *memory) weightOf(entry *Entry) int64 { return max(entry.size, m.minWeig
 
 func (m *memory) admits(entry *Entry) bool { return entry.size <= min(m.budget/2, math.MaxUint32) }
 
-func (m *memory) get(key Key) *Entry {
-	if entry, ok := m.entries.GetIfPresent(key.hash()); ok && entry.key == key {
-		return entry
-	}
-	return nil
-}
-
 // Otter is told of every read of a key that is read less than once in
 // touchInterval, and of one in touchSample of the others.
 const (
@@ -84,8 +77,7 @@ const (
 	touchSample   = 32
 )
 
-// getHot is get for the hits of queries, where nanoseconds count.
-func (m *memory) getHot(key Key, now Instant) *Entry {
+func (m *memory) get(key Key, now Instant) *Entry {
 	hash := key.hash()
 	entry := m.shortcuts.find(key, hash)
 	switch {

@@ -58,7 +58,7 @@ type Answer struct {
 // Request unless they must. It answers only if nothing else needs to be done.
 func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, age time.Duration) {
 	now := e.Now()
-	entry = e.memory.getHot(key, now)
+	entry = e.memory.get(key, now)
 	if entry == nil || !e.valid(entry) || !entry.Fresh(now) || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
 		return nil, 0
 	}

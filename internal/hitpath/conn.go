@@ -219,7 +219,7 @@ func (c *conn) endSending() {
 	}
 }
 
-// maxJoined is the largest body that is copied behind its head to share a TLS record with it.
+// maxJoined is the largest body that is copied behind its head to share a TLS record or a buffer with it.
 const maxJoined = 4 << 10
 
 func (c *conn) sendPortably(head, body []byte) (err error) {

@@ -73,9 +73,19 @@ func (c *conn) send(head, body []byte) error {
 	if !c.direct.inside || len(body) > maxDirect {
 		return c.sendPortably(head, body)
 	}
-	parts := [2]syscall.Iovec{{Base: &head[0], Len: uint64(len(head))}, {Base: unsafe.SliceData(body), Len: uint64(len(body))}}
-	message := syscall.Msghdr{Iov: &parts[0], Iovlen: 2}
-	n, _, errno := syscall.RawSyscall(syscall.SYS_SENDMSG, c.direct.fd, uintptr(unsafe.Pointer(&message)), syscall.MSG_NOSIGNAL)
+	var n uintptr
+	var errno syscall.Errno
+	if len(body) <= maxJoined {
+		// Copying a small body is cheaper than having the kernel gather two parts.
+		c.out = head
+		c.out = append(c.out, body...)
+		head, body = c.out, nil
+		n, _, errno = syscall.RawSyscall6(syscall.SYS_SENDTO, c.direct.fd, uintptr(unsafe.Pointer(&head[0])), uintptr(len(head)), syscall.MSG_NOSIGNAL, 0, 0)
+	} else {
+		parts := [2]syscall.Iovec{{Base: &head[0], Len: uint64(len(head))}, {Base: &body[0], Len: uint64(len(body))}}
+		message := syscall.Msghdr{Iov: &parts[0], Iovlen: 2}
+		n, _, errno = syscall.RawSyscall(syscall.SYS_SENDMSG, c.direct.fd, uintptr(unsafe.Pointer(&message)), syscall.MSG_NOSIGNAL)
+	}
 	sent := int(n)
 	if errno != 0 {
 		sent = 0 // the portable way waits for room, or reports the error
