@@ -14,30 +14,31 @@ import (
 const hitReads = 500_000
 
 var scenarios = []scenario{
-	{name: "1k", title: "hits, 1,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(1000)},
-	{name: "10k", title: "hits, 10,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(10_000)},
-	{name: "hit", title: "hits, 100,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(keyCount)},
-	{name: "parallel", title: "hits, two goroutines", reads: hitReads, goroutines: 2, prepare: hitsOver(keyCount)},
+	{name: "1k", title: "hits, 1,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(1000, ample)},
+	{name: "10k", title: "hits, 10,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(10_000, ample)},
+	{name: "hit", title: "hits, 100,000 keys", reads: hitReads, goroutines: 1, prepare: hitsOver(keyCount, ample)},
+	{name: "full", title: "hits, caches nearly full", reads: hitReads, goroutines: 1, prepare: hitsOver(keyCount, tight)},
+	{name: "parallel", title: "hits, two goroutines", reads: hitReads, goroutines: 2, prepare: hitsOver(keyCount, ample)},
 	{name: "invalidating", title: "hits", reads: 4 * hitReads, goroutines: 1, prepare: underInvalidation},
 	{name: "struct", title: "hits, struct keys", reads: hitReads, goroutines: 1, prepare: structKeys},
 	{name: "user", title: "hits, per user", reads: hitReads, goroutines: 1, prepare: perUser},
 	{name: "once", title: "hits, one-off Get", reads: hitReads, goroutines: 1, prepare: oneOff},
 	{name: "many", title: "hits, 100 keys a call", reads: hitReads, goroutines: 1, prepare: batches(true)},
-	{name: "miss", title: "misses", reads: 10_000, goroutines: 1, loadsEach: true, prepare: func() []contender { return misses(allReaders()...) }},
+	{name: "miss", title: "misses", reads: 10_000, goroutines: 1, loadsEach: true, prepare: func() []contender { return misses(allReaders(ample)...) }},
 	{name: "manymiss", title: "misses, 100 keys a call", reads: 10_000, goroutines: 1, loadsEach: true, prepare: batches(false)},
 	{name: "invalidate", title: "Invalidate of a tag", reads: 100_000, goroutines: 1, prepare: invalidations},
 }
 
-func hitsOver(count int) func() []contender {
-	return func() []contender { return newWorkload(count, stringKey).hits(allReaders()...) }
+func hitsOver(count int, size room) func() []contender {
+	return func() []contender { return newWorkload(count, stringKey).hits(allReaders(size)...) }
 }
 
 // underInvalidation invalidates tags that no entry has. Reads then stay hits,
 // but each must check its entry's tags, as the ledger has moved.
 func underInvalidation() []contender {
 	const perSecond = 10_000
-	cache, closeCache := newLarder(0)
-	contenders := newWorkload(keyCount, stringKey).hits(larderReader[string](), queryReader[string](cache, closeCache))
+	cache, closeCache := newLarder(ample.bytes)
+	contenders := newWorkload(keyCount, stringKey).hits(larderReader[string](ample), queryReader[string](cache, closeCache))
 	read, made := contenders[1].run, 0
 	contenders[1].name = "larder, with 10,000 invalidations a second"
 	contenders[1].run = func(first, end int) {
@@ -73,9 +74,9 @@ func structKeys() []contender {
 	w := newWorkload(keyCount, func(n int) report {
 		return report{"owner" + strconv.Itoa(n%1000), "repo" + strconv.Itoa(n), 30}
 	})
-	permutator := newSturdyc()
-	return w.hits(larderReader[report](), otterReader[report](), theineReader[report](),
-		keyedBy(sturdycReader(), func(key report) string { return permutator.PermutatedKey("report", key) }))
+	permutator := newSturdyc(ample)
+	return w.hits(larderReader[report](ample), otterReader[report](ample), theineReader[report](ample),
+		keyedBy(sturdycReader(ample), func(key report) string { return permutator.PermutatedKey("report", key) }))
 }
 
 // A visit is a key that one user reads. A request calls WithUser once, so that is not timed.
@@ -96,25 +97,25 @@ func perUser() []contender {
 		v.key = stringKey(n / userCount)
 		return v
 	})
-	cache, closeCache := newLarder(0)
+	cache, closeCache := newLarder(ample.bytes)
 	query := larder.Define(cache, "product", larder.Policy{MaxAge: ttl, Private: true}, taggedLoader[string])
 	readers := []reader[visit]{{"larder", func(v visit) (string, error) {
 		result, err := query.Get(v.ctx, v.key)
 		return result.Value, err
 	}, closeCache}}
-	for _, peer := range []reader[string]{otterReader[string](), theineReader[string](), sturdycReader()} {
+	for _, peer := range []reader[string]{otterReader[string](ample), theineReader[string](ample), sturdycReader(ample)} {
 		readers = append(readers, keyedBy(peer, func(v visit) string { return v.user + ":" + v.key }))
 	}
 	return w.hits(readers...)
 }
 
 func oneOff() []contender {
-	cache, closeCache := newLarder(0)
+	cache, closeCache := newLarder(ample.bytes)
 	load := func(context.Context) (string, error) { return loadValue(), nil }
 	return newWorkload(keyCount, stringKey).hits(reader[string]{"larder", func(key string) (string, error) {
 		result, err := larder.Get(ctx, cache, key, larder.Long, load)
 		return result.Value, err
-	}, closeCache}, otterReader[string](), sturdycReader())
+	}, closeCache}, otterReader[string](ample), sturdycReader(ample))
 }
 
 // A batchReader reads keys in one call, and checks their values.
@@ -125,7 +126,7 @@ type batchReader struct {
 }
 
 func batchReaders() []batchReader {
-	cache, closeCache := newLarder(0)
+	cache, closeCache := newLarder(ample.bytes)
 	query := larder.Define(cache, "product", larder.Policy{MaxAge: ttl}, nil, larder.Options[string, string]{
 		LoadMany: func(_ context.Context, keys []string, found func(key, value string, tags ...string)) error {
 			for _, key := range keys {
@@ -146,7 +147,7 @@ func batchReaders() []batchReader {
 			checkValue(values[key], nil)
 		}
 	}
-	o, s := newOtter[string](), newSturdyc()
+	o, s := newOtter[string](ample), newSturdyc(ample)
 	keyOf := s.BatchKeyFn("product")
 	return []batchReader{
 		{"larder", func(keys []string) {
