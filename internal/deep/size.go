@@ -87,7 +87,9 @@ func (s *sizer) visit(v reflect.Value, shape *shape) {
 	case shape.flat:
 	case s.depth == maxDepth:
 		s.pending = append(s.pending, v)
-	case shape.sized && s.ask(v), shape.live:
+	case shape.sized && s.ask(v):
+	case shape.live:
+		s.addGuarded(v, shape)
 	default:
 		s.depth++
 		s.add(v, shape)
@@ -138,6 +140,36 @@ func (s *sizer) add(v reflect.Value, shape *shape) {
 		}
 	default:
 	}
+}
+
+// addGuarded counts the strings and slices of a struct that another goroutine may
+// be changing. It reads only their lengths, which cannot crash, and follows no pointer.
+func (s *sizer) addGuarded(v reflect.Value, shape *shape) {
+	if !v.CanAddr() {
+		if !v.CanInterface() {
+			return
+		}
+		v = addressable(v) // it lies in an interface or a map, as a copy that nobody changes
+	}
+	for _, f := range shape.indirect {
+		switch field := v.Field(f.index); field.Kind() {
+		case reflect.String:
+			s.total += allocated(racyWord(field.Addr().UnsafePointer(), 1))
+		case reflect.Slice:
+			s.total += allocated(racyWord(field.Addr().UnsafePointer(), 2) * field.Type().Elem().Size())
+		case reflect.Struct:
+			s.addGuarded(field, f.shape)
+		default:
+		}
+	}
+}
+
+// racyWord reads a word of a string's or a slice's header. An old value is as good as a new one.
+//
+//go:norace
+//go:noinline
+func racyWord(header unsafe.Pointer, index int) uintptr {
+	return *(*uintptr)(unsafe.Add(header, index*int(unsafe.Sizeof(uintptr(0)))))
 }
 
 func (s *sizer) addBoxed(v reflect.Value) {

@@ -244,3 +244,23 @@ func TestWhatALockGuardsIsLeftAlone(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestBuffersBesideALockAreCounted(t *testing.T) {
+	type page struct {
+		mu    sync.Mutex
+		body  []byte
+		about struct{ title string }
+	}
+	p := &page{body: make([]byte, 0, 1<<20)}
+	p.about.title = string(make([]byte, 1<<20))
+	var group sync.WaitGroup
+	group.Go(func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.body = p.body[: 1 : 1<<20-1]
+	})
+	if size := Size(&p); size < 2<<20 || size > 3<<20 {
+		t.Errorf("two buffers of 1 MiB were counted as %d bytes", size)
+	}
+	group.Wait()
+}
