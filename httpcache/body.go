@@ -20,6 +20,8 @@ type body struct {
 	// deriving makes each coding once, however many clients ask at the same time.
 	deriving [codingCount]sync.Mutex
 
+	shared engine.Shared
+
 	hashed   sync.Once
 	madeETag string
 }
@@ -57,17 +59,40 @@ func (m *Middleware) form(entry *engine.Entry, o *object, c coding) []byte {
 	if form := b.derived[c].Load(); form != nil {
 		return *form
 	}
-	var form []byte
-	if c == identity {
-		form = m.coder.decode(b.original, o.coding)
-	} else if plain := m.form(entry, o, identity); len(plain) >= minCompressed {
-		form = m.coder.encode(plain, c)
+	source := b.original
+	if c != identity {
+		if source = m.form(entry, o, identity); len(source) < minCompressed {
+			return nil
+		}
+	}
+	form, tried := m.coder.convert(source, o.coding, c)
+	if !tried {
+		return nil // for now
 	}
 	b.derived[c].Store(&form)
+	// The pin brings the body's size up to date for the clients that are reading it.
+	defer m.pin(b)()
 	if entry != nil {
 		m.engine.Reweigh(entry.Key(), sizeOf)
 	}
 	return form
+}
+
+// pin keeps a body in the budget, even if it is evicted, until the function that it returns is called.
+func (m *Middleware) pin(b *body) (unpin func()) {
+	m.engine.Pin(&b.shared, b.size())
+	return func() { m.engine.Unpin(&b.shared) }
+}
+
+// pinnedSize is the smallest body that a socket's buffers may not take at once.
+const pinnedSize = 64 << 10
+
+// pinWhileSent pins a reply's body if a client could take long over it. It returns nil if not.
+func (m *Middleware) pinWhileSent(r *reply) (unpin func()) {
+	if len(r.body) < pinnedSize {
+		return nil
+	}
+	return m.pin(r.object.body)
 }
 
 // negotiate picks the coding to answer in. Among those that the client likes

@@ -9,17 +9,36 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/larder-cache/larder/internal/engine"
 )
 
 // A coder compresses and decompresses whole bodies, a few at a time: each job
 // holds a core, a compressor's tables and a second copy of the body.
 type coder struct {
+	engine     *engine.Engine
 	slots      chan struct{}
 	maxDecoded int64
 }
 
-func newCoder(maxDecoded int64) *coder {
-	return &coder{slots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)), maxDecoded: maxDecoded}
+func newCoder(e *engine.Engine, maxDecoded int64) *coder {
+	return &coder{engine: e, slots: make(chan struct{}, min(runtime.GOMAXPROCS(0), 4)), maxDecoded: maxDecoded}
+}
+
+// convert decodes a body in the origin's coding if to is identity, and otherwise
+// encodes a plain one. It does not try while bodies in flight hold their whole
+// share of the memory: each slow client could add a decoded body to them.
+func (k *coder) convert(source []byte, origin, to coding) (converted []byte, tried bool) {
+	k.slots <- struct{}{}
+	defer func() { <-k.slots }()
+	if !k.engine.Reserve(int64(len(source))) {
+		return nil, false
+	}
+	defer k.engine.Release(int64(len(source)))
+	if to == identity {
+		return k.decode(source, origin), true
+	}
+	return k.encode(source, to), true
 }
 
 type compressor interface {
@@ -40,8 +59,6 @@ var compressors = [codingCount]sync.Pool{
 
 // encode returns nil if the result would be no smaller.
 func (k *coder) encode(plain []byte, c coding) []byte {
-	k.slots <- struct{}{}
-	defer func() { <-k.slots }()
 	w := compressors[c].Get().(compressor)
 	defer compressors[c].Put(w)
 	var out bytes.Buffer
@@ -56,8 +73,6 @@ func (k *coder) encode(plain []byte, c coding) []byte {
 
 // decode returns nil if the body is damaged or decodes to more than the object limit.
 func (k *coder) decode(encoded []byte, c coding) []byte {
-	k.slots <- struct{}{}
-	defer func() { <-k.slots }()
 	var r io.Reader
 	var err error
 	switch source := bytes.NewReader(encoded); c {

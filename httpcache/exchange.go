@@ -129,7 +129,7 @@ func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engi
 		outer.Tag(entry.Tags...) // see tagOuterLoad
 	}
 	reply := x.reply(&x.request, entry, object, o, now)
-	if unpin := x.pin(entry, reply.body); unpin != nil {
+	if unpin := x.pinWhileSent(&reply); unpin != nil {
 		defer unpin()
 	}
 	x.writeHead(&reply)

@@ -40,6 +40,7 @@ type fetch struct {
 	dropTimer  *time.Timer
 	streaming  streaming
 
+	ctx    context.Context // the handler's
 	cancel context.CancelFunc
 	// mu guards what the load's deadline, on its own goroutine, needs to see.
 	mu    sync.Mutex
@@ -82,6 +83,7 @@ func (x *exchange) fetchAlone(key engine.Key, found finding, unshareable bool) {
 
 func (f *fetch) run(ctx context.Context) {
 	ctx, f.cancel = context.WithCancel(engine.WithTrace(ctx, f.load.Trace()))
+	f.ctx = ctx
 	defer f.close()
 	f.load.Watch()
 	f.load.OnInterrupt(f.interrupted)
@@ -191,18 +193,20 @@ func (f *fetch) interrupted(err error) {
 	if f.closed || f.passed {
 		return
 	}
-	if f.fill != nil {
+	_, replaceable := f.standIn(asOriginError(err))
+	replaceable = f.w == nil || (replaceable && !f.engine.Closed())
+	switch {
+	case f.fill != nil && (!f.streaming.deferred || !replaceable):
 		f.fill.stopStoring(f.whyInterrupted())
-		return
-	}
-	if f.w != nil {
-		if _, ok := f.standIn(asOriginError(err)); !ok || f.engine.Closed() {
-			f.tie()
-			return
+		if f.streaming.deferred {
+			f.tie() // no stream is there to notice that the client has left
 		}
+	case replaceable:
+		f.overdue.Store(true)
+		f.cancel()
+	default:
+		f.tie()
 	}
-	f.overdue.Store(true)
-	f.cancel()
 }
 
 func (f *fetch) whyInterrupted() detail {

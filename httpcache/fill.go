@@ -37,7 +37,7 @@ type fill struct {
 	state    fillState
 	cursors  []*cursor
 	reserved int64
-	pinned   *engine.Entry
+	pinned   *body
 }
 
 type fillState uint8
@@ -197,16 +197,16 @@ func (l *fill) seal() ([]byte, bool) {
 	return l.data, true
 }
 
-// finish ends the body. If it became an entry, the entry now accounts for its memory.
-func (l *fill) finish(state fillState, entry *engine.Entry) {
+// finish ends the body. If it has become an object's, that now accounts for its memory.
+func (l *fill) finish(state fillState, b *body) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.state = state
-	if entry != nil && len(l.cursors) > 0 {
-		l.engine.Pin(entry)
-		l.pinned = entry
+	if b != nil && len(l.cursors) > 0 {
+		l.engine.Pin(&b.shared, b.size())
+		l.pinned = b
 	}
-	if entry != nil || len(l.cursors) == 0 {
+	if b != nil || len(l.cursors) == 0 {
 		l.release(l.reserved)
 	}
 	l.changed.Broadcast()
@@ -235,7 +235,7 @@ func (l *fill) leave(c *cursor) {
 	case l.state != open:
 		l.release(l.reserved)
 		if l.pinned != nil {
-			l.engine.Unpin(l.pinned)
+			l.engine.Unpin(&l.pinned.shared)
 			l.pinned = nil
 		}
 	case l.sliding():

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"math"
 	"net/http"
 	"time"
 
@@ -14,10 +15,13 @@ const streamAfter = 10 * time.Millisecond
 
 // streaming is the sending of a fill to the fetch's own client.
 type streaming struct {
-	timer  *time.Timer
-	cursor *cursor // nil if the client needs no body
-	done   chan struct{}
-	sent   bool // the client got all that it needed; set before done is closed
+	timer *time.Timer
+	// deferred keeps the timer from starting before the body's first byte. Once a
+	// head has been sent, a stale response can no longer stand in. fetch.mu guards writes.
+	deferred bool
+	cursor   *cursor // nil if the client needs no body
+	done     chan struct{}
+	sent     bool // the client got all that it needed; set before done is closed
 }
 
 // beginFill starts to keep a storable response, or says why it cannot.
@@ -49,8 +53,25 @@ func (f *fetch) beginFill(status int, h http.Header, t terms) detail {
 	}
 	f.fill, f.stage = l, filling
 	f.streaming.done = make(chan struct{})
-	f.streaming.timer = time.AfterFunc(streamAfter, f.streamToClient)
+	delay := streamAfter
+	if stale := f.load.Previous; stale != nil && stale.ServableOnError(l.arrived) {
+		f.streaming.deferred, delay = true, math.MaxInt64
+	}
+	f.streaming.timer = time.AfterFunc(delay, f.streamToClient)
 	return ""
+}
+
+func (f *fetch) writeToFill(p []byte) (int, error) {
+	if f.streaming.deferred && len(p) > 0 {
+		// Under the lock, so that the deadline either cancels a fill that is never sent or lets it go on.
+		f.mu.Lock()
+		if !f.overdue.Load() {
+			f.streaming.deferred = false
+			f.streaming.timer.Reset(streamAfter)
+		}
+		f.mu.Unlock()
+	}
+	return f.fill.write(p)
 }
 
 func (f *fetch) streamToClient() {
@@ -78,7 +99,7 @@ func (f *fetch) commit() {
 	result := outcome{status: engine.Miss, forward: f.forward}
 	entry := f.store(o, f.fill.terms, f.fill.age(f.engine.Now()), &result)
 	if begun {
-		f.fill.finish(whole, entry)
+		f.fill.finish(whole, o.body)
 		f.mustEndStream(begun)
 		return
 	}

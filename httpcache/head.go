@@ -217,6 +217,6 @@ func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (e
 	} else {
 		f.engine.Markers.Clear(f.key, f.class())
 	}
-	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Age: age, Lifetime: t.lifetime})
+	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Shared: &o.body.shared, Age: age, Lifetime: t.lifetime})
 	return entry
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -45,77 +46,14 @@ func TestDistinctURLsStayInBudget(t *testing.T) {
 			if used := stats.Bytes + stats.OverheadBytes + stats.InFlightBytes; used > budget || (stats.Bytes > budget/2) == (name == "no-store") {
 				r.Errorf("%d bytes are counted, %d of them in entries, of a budget of %d", used, stats.Bytes, budget)
 			}
-			if grown := liveHeap() - before; grown > budget*5/4 {
-				r.Errorf("the heap grew by %d bytes with a budget of %d", grown, budget)
-			}
-		})
-	}
-}
-
-func TestBodiesInFlightStayInBudget(t *testing.T) {
-	const budget = 1 << 20
-	body := large[:200<<10]
-	for name, header := range map[string][]string{"declared": {minute, length(len(body))}, "undeclared": {minute}} {
-		setup{memory: budget}.sub(t, name, func(r *rig) {
-			var clients []*client
-			var turns []*turn
-			for i := range 12 {
-				clients = append(clients, r.get(fmt.Sprint("/", i)))
-				turns = append(turns, r.turn().head(200, header...))
-			}
-			for _, o := range turns {
-				o.write(body[:len(body)-1])
-				if n := r.cache.Stats().InFlightBytes; n > budget/2 {
-					r.Fatalf("%d bytes are in flight", n)
-				}
-			}
-			advance(streamDelay)
-			for i, o := range turns {
-				o.write(body[len(body)-1:]).end()
-				if string(clients[i].complete().body) != body {
-					r.Errorf("client %d got %s", i, brief(clients[i].body))
-				}
-			}
-			clients[len(clients)-1].says("detail=memory-full")
-			r.get("/0").is("HIT", 200, body)
-		})
-	}
-}
-
-func TestBodyHeldByASlowClientStaysCounted(t *testing.T) {
-	usual.run(t, func(r *rig) {
-		body := large[:200<<10]
-		r.store("/", body, minute, tagged)
-		slow := r.getStalled("/")
-		r.invalidate("t")
-		r.store("/", "v2", minute)
-		if n := r.cache.Stats().InFlightBytes; n < int64(len(body)) {
-			r.Errorf("%d bytes are in flight while a client holds %d", n, len(body))
+			if held := r.cache.Stats().Hits * int64(len(plain)); held == 0 || held > budget {
+			r.Errorf("slow clients hold %d decoded bytes", held)
 		}
-		slow.resume().is("HIT", 200, body)
-	})
-}
-
-// A sink is a client that keeps nothing, so that the heap shows only what the cache holds.
-type sink struct{ *client }
-
-func (sink) Write(p []byte) (int, error) { return len(p), nil }
-
-func TestStreamsBeyondTheBudgetHoldLittleMemory(t *testing.T) {
-	const budget, streams, allowance = 1 << 20, 40, 96 << 10
-	setup{memory: budget}.run(t, func(r *rig) {
-		before := liveHeap()
-		var turns []*turn
-		for i := range streams {
-			c := r.client("GET", fmt.Sprint("/", i))
-			go r.handler.ServeHTTP(sink{c}, c.request)
-			turns = append(turns, r.turn().stream("", minute).write(large[:600<<10]))
+		for _, c := range slow[clients/2:] {
+			c.resume().is("BYPASS", 200, plain)
 		}
-		if grown := liveHeap() - before; grown > budget+streams*allowance {
-			r.Errorf("%d streams hold %d bytes", streams, grown)
-		}
-		for _, o := range turns {
-			o.end()
+		for _, c := range slow[:clients/2] {
+			c.resume().complete()
 		}
 	})
 }

@@ -58,7 +58,7 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 		staleIfUnreachable: max(0, cmp.Or(config.StaleIfUnreachable, 10*time.Minute)),
 	}
 	m.space = e.Space("http", m)
-	m.coder = newCoder(m.maxObjectSize)
+	m.coder = newCoder(e, m.maxObjectSize)
 	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
 }
@@ -89,18 +89,5 @@ func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool)
 	}
 	reply := m.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
 	m.space.Count(engine.Hit)
-	return hit.Response{Head: reply.appendHead(dst), Body: reply.body, Done: m.pin(found.entry, reply.body)}, true
-}
-
-// pinnedSize is the smallest body that a socket's buffers may not take at once.
-const pinnedSize = 64 << 10
-
-// pin keeps a large body in the budget while it is sent. It returns the function
-// that ends this, or nil.
-func (m *Middleware) pin(entry *engine.Entry, body []byte) (unpin func()) {
-	if entry == nil || len(body) < pinnedSize {
-		return nil
-	}
-	m.engine.Pin(entry)
-	return func() { m.engine.Unpin(entry) }
+	return hit.Response{Head: reply.appendHead(dst), Body: reply.body, Done: m.pinWhileSent(&reply)}, true
 }

@@ -185,7 +185,7 @@ func (o *object) negotiates() bool {
 }
 
 // objectBytes covers an object and its body, without what they point to.
-const objectBytes = 384
+const objectBytes = 416
 
 func sizeOf(value any) int64 {
 	o, ok := value.(*object)

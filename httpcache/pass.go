@@ -2,12 +2,14 @@ package httpcache
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"maps"
 	"net"
 	"net/http"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/ledger"
 )
 
 // pass hands the request to the handler and its response to the client, marked.
@@ -15,6 +17,7 @@ func (x *exchange) pass(why detail) {
 	p := &passWriter{
 		ResponseWriter: x.w,
 		Middleware:     x.Middleware,
+		ctx:            x.Context(),
 		outcome:        outcome{status: engine.Bypass, forward: forwardRequest, detail: why},
 	}
 	switch why {
@@ -29,7 +32,7 @@ func (x *exchange) pass(why detail) {
 	default:
 		// Read now, because the handler may rewrite its request.
 		p.unsafe, p.site, p.target = true, x.site(), x.target()
-		defer p.invalidateAgain()
+		defer p.handlerEnded()
 	}
 	x.next.ServeHTTP(p, withOriginETags(x.Request))
 	if !p.wroteHead {
@@ -56,6 +59,7 @@ func withOriginETags(r *http.Request) *http.Request {
 type passWriter struct {
 	http.ResponseWriter
 	*Middleware
+	ctx       context.Context
 	outcome   outcome
 	wroteHead bool
 
@@ -83,24 +87,35 @@ func (p *passWriter) finishHead(status int) {
 	p.space.Count(p.outcome.status)
 	p.outcome.stamp(p.Header())
 	// Before the client can see the response, so that its next read sees its write.
-	if p.unsafe && status >= 200 && status < 400 {
+	switch {
+	case !p.unsafe:
+	case status >= 200 && status < 400:
 		p.changed = changedTags(p.site, p.target, canonical(p.Header()))
 		p.loadsBegun = p.engine.LoadsBegun()
-		p.invalidate()
+		p.mark(ledger.Hard, p.changed)
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
+		p.mayHaveChanged()
 	}
 }
 
-// invalidateAgain covers a handler that makes its change after writing its
-// header: a load that began in between may hold the old state.
-func (p *passWriter) invalidateAgain() {
-	if p.engine.LoadsBegun() != p.loadsBegun {
-		p.invalidate()
+// mayHaveChanged is for a write whose answer was lost. Its URL is only expired,
+// so that there is still something to stand in if the origin is down.
+func (p *passWriter) mayHaveChanged() { p.mark(ledger.Soft, changedTags(p.site, p.target, nil)) }
+
+func (p *passWriter) handlerEnded() {
+	switch {
+	case !p.wroteHead: // it panicked
+		p.mayHaveChanged()
+	case p.engine.LoadsBegun() != p.loadsBegun:
+		// It may have made its change after writing its header, and a load that
+		// began in between may hold the old state.
+		p.mark(ledger.Hard, p.changed)
 	}
 }
 
-func (p *passWriter) invalidate() {
-	for _, tag := range p.changed {
-		_ = p.engine.InvalidateIfUsed(tag) // fails only once the cache is closed and empty
+func (p *passWriter) mark(kind ledger.Kind, tags []string) {
+	for _, tag := range tags {
+		_ = p.engine.MarkIfUsed(kind, tag) // fails only once the cache is closed and empty
 	}
 }
 
@@ -131,3 +146,5 @@ func (p *passWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 }
 
 func (p *passWriter) Unwrap() http.ResponseWriter { return p.ResponseWriter }
+
+func (p *passWriter) CloseNotify() <-chan bool { return closeNotify(p.ctx) }

@@ -244,3 +244,14 @@ func TestPageBuiltOnAFallbackSaysSoAndIsNotStored(t *testing.T) {
 		}
 	})
 }
+
+func TestOneUsersValidatorIsNotSentForAnother(t *testing.T) {
+	for _, control := range []string{"no-cache, must-revalidate", "max-age=0, must-revalidate", "max-age=60, no-cache, must-revalidate"} {
+		usual.sub(t, control, func(r *rig) {
+			r.answer(200, "private", "Cache-Control: "+control, "Last-Modified: "+date(-time.Hour))
+			r.get("/", "Authorization: Bearer ann").is("BYPASS", 200, "private").says("detail=credentials")
+			r.get("/", "Authorization: Bearer bob").complete()
+			r.originSaw("If-Modified-Since:")
+		})
+	}
+}

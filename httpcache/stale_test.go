@@ -205,3 +205,35 @@ func TestFailedLoadIsAnsweredByAnotherThatSucceeded(t *testing.T) {
 		unlucky.is("HIT", 200, "v2")
 	})
 }
+
+func TestStaleStandsInUntilTheBodyHasBegun(t *testing.T) {
+	for name, finish := range map[string]func(*turn){
+		"it breaks": func(o *turn) { o.panic(http.ErrAbortHandler) },
+		"it stalls": func(o *turn) {
+			advance(loadTimeout)
+			o.cancelled(true).write("late").end()
+		},
+	} {
+		usual.sub(t, name, func(r *rig) {
+			r.store("/", "v1", minute)
+			advance(time.Minute)
+			clients, o := r.getMany(2, "/"), r.turn().head(200, minute).flush()
+			advance(time.Second)
+			finish(o)
+			for _, c := range clients {
+				c.is("STALE", 200, "v1").says("detail=origin-unreachable")
+			}
+		})
+	}
+}
+
+func TestWriteWhoseAnswerIsLostExpiresItsURL(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		r.store("/", "v1", minute)
+		r.answer(504, "")
+		r.do("PUT", "/").is("BYPASS", 504, "")
+		r.get("/").is("STALE", 200, "v1")
+		r.answer(200, "v2", minute)
+		r.get("/").is("MISS", 200, "v2")
+	})
+}

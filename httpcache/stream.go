@@ -31,6 +31,10 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 			head.coding = held.best()
 		}
 	}
+	if c == nil && x.ProtoMajor == 1 {
+		// The handler has this connection until the body is whole, and a next request on it would wait.
+		x.w.Header().Set("Connection", "close")
+	}
 	x.writeHead(&head)
 	flush := func() { _ = http.NewResponseController(x.w).Flush() } // a failure shows in the next write
 	if c == nil {
@@ -132,3 +136,5 @@ func (r *resumer) Write(p []byte) (int, error) {
 }
 
 func (r *resumer) Flush() { _ = http.NewResponseController(r.w).Flush() }
+
+func (r *resumer) CloseNotify() <-chan bool { return closeNotify(r.Context()) }

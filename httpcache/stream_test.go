@@ -299,3 +299,27 @@ func TestStreamThatHasOutlivedItsFreshnessIsNotJoined(t *testing.T) {
 		r.get("/").is("HIT", 200, "new")
 	})
 }
+
+func TestClientThatNeedsNoBodyIsNotLeftOnABusyConnection(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		c := r.do("HEAD", "/")
+		r.turn().stream("slow", minute).end()
+		c.is("MISS", 200, "").has("Connection: close")
+	})
+}
+
+func TestHandlerCanStillAskForCloseNotify(t *testing.T) {
+	for _, method := range []string{"GET", "POST"} {
+		usual.sub(t, method, func(r *rig) {
+			notified := false
+			r.serve(func(w http.ResponseWriter, _ *http.Request) {
+				respond(w, 200, "data: 1\n\n", "Content-Type: text/event-stream")
+				notified = <-w.(interface{ CloseNotify() <-chan bool }).CloseNotify()
+			})
+			r.do(method, "/").leave().complete()
+			if !notified {
+				r.Error("the handler was not told that its client had left")
+			}
+		})
+	}
+}

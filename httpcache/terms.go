@@ -121,7 +121,9 @@ func allowedCredentials(d, standard directives, vary varyNames) (allowed credent
 	for _, name := range vary {
 		allowed |= credentialOf(name) &^ authorization
 	}
-	if d.mustRevalidate {
+	// Beside no-cache or without a lifetime, must-revalidate is meant as "do not
+	// cache", and a validator that two users share would give one the other's body.
+	if d.mustRevalidate && d.maxAge.value > 0 && !d.noCache {
 		allowed |= authorization
 	}
 	return allowed

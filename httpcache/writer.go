@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"maps"
 	"net"
@@ -95,7 +96,7 @@ func (f *fetch) Write(p []byte) (int, error) {
 	f.WriteHeader(http.StatusOK)
 	switch f.stage {
 	case filling:
-		return f.fill.write(p)
+		return f.writeToFill(p)
 	case passingOn:
 		return f.passing.Write(p)
 	default:
@@ -146,3 +147,12 @@ func (f *fetch) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 
 // Unwrap lets http.ResponseController set deadlines on the client's connection.
 func (f *fetch) Unwrap() http.ResponseWriter { return f.w }
+
+// CloseNotify is deprecated in net/http, but Gin's Stream panics without it.
+func (f *fetch) CloseNotify() <-chan bool { return closeNotify(f.ctx) }
+
+func closeNotify(ctx context.Context) <-chan bool {
+	closed := make(chan bool, 1)
+	context.AfterFunc(ctx, func() { closed <- true })
+	return closed
+}

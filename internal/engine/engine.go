@@ -195,13 +195,13 @@ func (e *Engine) marked() {
 	e.memory.fit()
 }
 
-// InvalidateIfUsed is a hard Mark for a tag that loads declare with
-// [Load.Watch]. It makes no mark if no such load is running or has ever stored.
-func (e *Engine) InvalidateIfUsed(tag string) error {
+// MarkIfUsed is Mark for a tag that loads declare with [Load.Watch]. It makes
+// no mark if no such load is running or has ever stored.
+func (e *Engine) MarkIfUsed(kind ledger.Kind, tag string) error {
 	if !e.watched.used(ledger.Hash(tag)) {
 		return nil
 	}
-	return e.Mark(ledger.Hard, tag)
+	return e.Mark(kind, tag)
 }
 
 func hashTags(hashes []ledger.Tag, tags []string) []ledger.Tag {

@@ -50,6 +50,8 @@ type Content struct {
 	LoadTime time.Duration
 	// Tags are added to those in the load's trace.
 	Tags []string
+	// Shared is the part of Size, if any, that may be pinned.
+	Shared *Shared
 	// Into, if it is set, is the unused Entry to fill. One that lies beside its value spares a hit a cache miss.
 	Into *Entry
 	Lifetime
@@ -76,11 +78,12 @@ type Entry struct {
 	// sequence orders loads by their beginning, and identifies the entry across copies.
 	sequence  uint64
 	size      int64
-	held      atomic.Int64 // see memory.hold
+	shared    *Shared
 	refresh   atomic.Pointer[refreshState]
 	recheckAt atomic.Int64
 	storedAs  atomic.Uint32 // the ID of its envelope, once the store has that
 	expired   atomic.Bool   // a soft mark has reached it
+	resident  atomic.Bool   // otter holds it
 	private   bool
 	copied    bool // from the store
 }
@@ -178,7 +181,7 @@ func (e *Entry) weigh(valueBytes int64) {
 func (e *Entry) resized(valueBytes int64) *Entry {
 	c := &Entry{
 		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags,
-		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private,
+		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private, shared: e.shared,
 	}
 	// In this order: validate lowers staleAt before it raises checked.
 	c.checked.Store(e.checked.Load())

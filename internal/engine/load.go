@@ -154,7 +154,7 @@ func (l *Load) OnInterrupt(notify func(error)) {
 	}
 }
 
-// Watch declares the load's first tag for [Engine.InvalidateIfUsed]. Call it
+// Watch declares the load's first tag for [Engine.MarkIfUsed]. Call it
 // before the origin is asked.
 func (l *Load) Watch() {
 	l.mu.Lock()
@@ -338,7 +338,7 @@ func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 	entry.key, entry.born, entry.sequence = key, now-content.Age, l.sequence
 	copy(entry.shortID[:], key.ID)
 	entry.Value, entry.LoadTime, entry.Lifetime = content.Value, content.LoadTime, content.Lifetime
-	entry.Tags, entry.marks = tags, markable(tags)
+	entry.Tags, entry.marks, entry.shared = tags, markable(tags), content.Shared
 	entry.private = l.private || l.trace.private.Load()
 	if l.tiered {
 		entry.scheduleAttention(now + recheckAfter)

@@ -162,19 +162,14 @@ func (m *memory) fit() {
 	m.entries.SetMaximum(m.capacity(n))
 }
 
-// Entry.held counts the pins in twos; its lowest bit says that otter holds the entry.
-const (
-	resident = 1
-	onePin   = 2
-)
-
 func (m *memory) arrived(entry *Entry) *Entry {
 	entry.key.Space.entries.Add(1)
 	entry.key.Space.bytes.Add(entry.size)
 	if uint64(m.weight.Add(m.weightOf(entry))) >= m.capacity(m.taken.Load())/2 && !m.crowded.Load() {
 		m.crowded.Store(true)
 	}
-	m.hold(entry, resident)
+	entry.resident.Store(true)
+	m.adjust(entry.shared, 1, 0, 0)
 	return entry
 }
 
@@ -182,49 +177,9 @@ func (m *memory) departed(entry *Entry) {
 	entry.key.Space.entries.Add(-1)
 	entry.key.Space.bytes.Add(-entry.size)
 	m.weight.Add(-m.weightOf(entry))
-	m.hold(entry, -resident)
+	entry.resident.Store(false)
+	m.adjust(entry.shared, -1, 0, 0)
 	m.shortcuts.remove(entry)
-}
-
-// hold counts an entry as in flight while it is pinned and otter does not hold
-// it. Otter calls this under its own locks, so it leaves fit to later callers.
-func (m *memory) hold(entry *Entry, change int64) {
-	outside := func(held int64) bool { return held >= onePin && held&resident == 0 }
-	after := entry.held.Add(change)
-	switch was, is := outside(after-change), outside(after); {
-	case is && !was:
-		m.inFlight.Add(entry.size)
-	case was && !is:
-		m.inFlight.Add(-entry.size)
-	}
-}
-
-// Pin keeps an entry's bytes in the budget until Unpin, even if it is evicted:
-// a slow client keeps a body alive long after the cache has let go of it.
-func (e *Engine) Pin(entry *Entry) { e.memory.hold(entry, onePin) }
-
-// Unpin undoes one Pin.
-func (e *Engine) Unpin(entry *Entry) {
-	e.memory.hold(entry, -onePin)
-	e.memory.fit()
-}
-
-// Reserve takes n bytes of the budget for a body in flight. It refuses once
-// such bodies would hold more than half of it.
-func (e *Engine) Reserve(n int64) bool {
-	m := e.memory
-	if m.inFlight.Add(n) > m.budget/2 {
-		m.inFlight.Add(-n)
-		return false
-	}
-	m.fit()
-	return true
-}
-
-// Release gives reserved bytes back.
-func (e *Engine) Release(n int64) {
-	e.memory.inFlight.Add(-n)
-	e.memory.fit()
 }
 
 // Reweigh updates the size of the value now stored under a key.

@@ -60,7 +60,7 @@ func (s shortcuts) add(entry *Entry, hash uint64) {
 	b.hints.Store(b.hints.Load()&^(0xff<<(8*i)) | hash>>56<<(8*i))
 	// The entry may have left since it was found. It stops being resident before
 	// its shortcut is removed, so either that removal or this one comes after the store.
-	if entry.held.Load()&resident == 0 {
+	if !entry.resident.Load() {
 		b.slots[i].CompareAndSwap(entry, nil)
 	}
 }

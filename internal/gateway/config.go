@@ -35,7 +35,7 @@ type Config struct {
 	MaxRequestBody Size `default:"1GiB" help:"Largest request body to pass on; 0 for no limit."`
 
 	StaleIfUnreachable time.Duration `default:"10m" help:"How long stale responses stand in for an unreachable origin; 0 for never."`
-	OriginTimeout      time.Duration `default:"1m" help:"How long the origin may take to start a response, or to finish one that is to be stored."`
+	OriginTimeout      time.Duration `default:"1m" help:"How long the origin may take to start a response, to go on with one, or to finish one that is to be stored."`
 	ClientTimeout      time.Duration `default:"1m" help:"How long a client may stall while it sends a body or reads a response."`
 	HeaderTimeout      time.Duration `default:"10s" help:"How long a client may take over a request's header or a TLS handshake."`
 	IdleTimeout        time.Duration `default:"2m" help:"How long an idle client connection is kept."`

@@ -41,11 +41,8 @@ func (t *transport) CloseIdleConnections() {
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Body != nil {
-		return t.sendUpload(r)
-	}
-	if t.address == "" || r.Header["Upgrade"] != nil || (r.Method != http.MethodGet && r.Method != http.MethodHead) {
-		return t.general.RoundTrip(r)
+	if t.address == "" || r.Body != nil || r.Header["Upgrade"] != nil || !isRead(r) {
+		return t.sendGenerally(r)
 	}
 	if c := t.idle.take(); c != nil {
 		response, err := t.exchange(c, r)
@@ -63,7 +60,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (t *transport) exchange(c *originConn, r *http.Request) (*http.Response, error) {
 	body := &originBody{conn: c, idle: &t.idle, unwatch: context.AfterFunc(r.Context(), c.close)}
-	c.heard, c.allowance = false, t.general.MaxResponseHeaderBytes
+	c.heard, c.patience, c.allowance = false, 0, t.general.MaxResponseHeaderBytes
 	_ = c.socket.SetDeadline(time.Now().Add(t.general.ResponseHeaderTimeout)) // the write reports a closed connection
 	response, err := c.ask(r)
 	if err != nil {
@@ -75,6 +72,9 @@ func (t *transport) exchange(c *originConn, r *http.Request) (*http.Response, er
 	}
 	c.allowance = math.MaxInt64
 	_ = c.socket.SetDeadline(time.Time{})
+	if !mayPause(r, response) {
+		c.patience = t.general.ResponseHeaderTimeout
+	}
 	body.ctx, body.content, body.reusable = r.Context(), response.Body, !response.Close && !r.Close
 	if response.Body == http.NoBody {
 		body.release(body.reusable)
@@ -91,8 +91,9 @@ type originConn struct {
 	out    *bufio.Writer
 	probe  probe
 
-	heard     bool  // some of the current response has arrived
-	allowance int64 // how much more of it may be read
+	heard     bool          // some of the current response has arrived
+	allowance int64         // how much more of it may be read
+	patience  time.Duration // how long each read of its body may take, if that is limited
 	idleSince time.Time
 }
 
@@ -111,6 +112,9 @@ var (
 func (c *originConn) Read(p []byte) (int, error) {
 	if c.allowance <= 0 {
 		return 0, errLongHead
+	}
+	if c.patience > 0 {
+		_ = c.socket.SetReadDeadline(time.Now().Add(c.patience))
 	}
 	n, err := c.socket.Read(p)
 	c.allowance -= int64(n)

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -115,4 +116,48 @@ func TestOriginThatStopsReadingAnUploadGets504(t *testing.T) {
 	})
 	g := startGateway(t, http2TLS, origin, "--origin-timeout=200ms")
 	equal(t, "the status", g.do(g.request("PUT", "/", endless{})).StatusCode, 504)
+}
+
+func TestOriginThatStallsInABodyIsCutOff(t *testing.T) {
+	over(t, func(t *testing.T, p protocol) {
+		origin := serveOrigin(t, p, func(w http.ResponseWriter, r *http.Request) {
+			io.WriteString(w, "half")
+			flush(w)
+			<-r.Context().Done()
+		})
+		g := startGateway(t, http1, origin.URL, "--origin-timeout=1s")
+		response := g.open(g.request("GET", "/", nil))
+		defer response.Body.Close()
+		got, err := io.ReadAll(response.Body)
+		equal(t, "the body", string(got), "half")
+		equal(t, "the error", err, io.ErrUnexpectedEOF)
+	}, http1, http2TLS)
+}
+
+func TestWriteWhoseClientLeavesStillInvalidates(t *testing.T) {
+	t.Parallel()
+	var version atomic.Int64
+	received, left := make(chan bool), make(chan bool)
+	origin := serveOrigin(t, http1, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == "DELETE" {
+			received <- true
+			<-left
+			version.Add(1)
+		}
+		cacheable(fmt.Sprint("v", version.Load()))(w, r)
+	})
+	g := startGateway(t, http1, origin.URL)
+	g.get("/").is("MISS", "v0")
+
+	// net/http takes a half-close for the client's leaving, and the answer can still be read.
+	c, err := net.Dial("tcp", g.address())
+	must(t, err)
+	defer c.Close()
+	io.WriteString(c, "DELETE / HTTP/1.1\r\nHost: "+g.address()+"\r\n\r\n")
+	receive(t, received)
+	must(t, c.(*net.TCPConn).CloseWrite())
+	g.get("/").is("HIT", "v0")
+	close(left)
+	_, _ = io.ReadAll(c)
+	g.get("/").is("MISS", "v1")
 }
