@@ -137,8 +137,8 @@ func ExampleSetPolicy() {
 	// Output:
 	// finished miss
 	// finished hit
-	// running miss
-	// running miss
+	// running bypass
+	// running bypass
 }
 
 func ExampleOptions_staleIf() {

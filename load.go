@@ -132,7 +132,8 @@ func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
 		job.Err = fmt.Errorf("larder: query %q: the loader returned ErrNotModified, but Previous had no value for it", q.space.Name)
 		return
 	case unmodified:
-		r.Value, r.validator, o.tags = previous.Value, cmp.Or(o.validator, previous.validator), job.Previous.Tags
+		r.Value, r.validator = previous.Value, cmp.Or(o.validator, previous.validator)
+		job.Trace().Renew(job.Previous)
 	case o.err == nil:
 		r.Value = o.value
 	default:

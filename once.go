@@ -47,7 +47,7 @@ func oneOff[V any](cache *Cache) *Query[string, V] {
 	if !ok {
 		made := &Query[string, V]{engine: engine.Of(cache), cache: cache}
 		if err := made.prepare(oneOffName); err != nil {
-			made.err = fmt.Errorf("larder: Get: %w", err)
+			made.err = fmt.Errorf("larder: Get takes no Options, so this value needs Define: %w", err)
 		}
 		q, _ = cache.oneOffs.LoadOrStore(reflect.TypeFor[V](), made)
 	}

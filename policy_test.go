@@ -246,8 +246,8 @@ func TestSetPolicy(t *testing.T) {
 			startMany(t.Context(), q, "a", "b")
 			o.set("v2")
 			a, b := start(t.Context(), q, "a"), start(t.Context(), q, "b")
-			want(t, <-a, larder.Miss, "v2")
-			want(t, <-b, larder.Miss, "v2")
+			want(t, <-a, larder.Bypass, "v2")
+			want(t, <-b, larder.Bypass, "v2")
 			same(t, "entries", cache.Stats().Entries, 0)
 		})
 	}
@@ -259,4 +259,16 @@ func TestSetPolicy(t *testing.T) {
 		_, _, ok := larder.Previous[string](t.Context())
 		same(t, "a previous value", ok, false)
 	})
+}
+
+func TestPolicyAsAMap(t *testing.T) {
+	var table map[string]larder.Policy
+	noError(t, json.Unmarshal([]byte(`{"a": {"max_age": "1h", "staleIfError": 86400, "private": false}, "b": {"no_store": true}}`), &table))
+	same(t, "a", table["a"], larder.Policy{MaxAge: time.Hour, StaleIfError: 24 * time.Hour})
+	same(t, "b", table["b"], larder.NoStore)
+	for text, reason := range map[string]string{`null`: "empty", `{}`: "empty", `{"ttl": "1h"}`: "ttl", `300`: "max-age=5m"} {
+		wantMention(t, json.Unmarshal([]byte(text), new(larder.Policy)), reason)
+	}
+	_, err := larder.New(larder.Config{Policies: map[string]larder.Policy{"a": {}}})
+	wantMention(t, err, `Policies["a"] is empty`)
 }

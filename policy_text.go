@@ -2,8 +2,10 @@ package larder
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +74,39 @@ func (p *Policy) UnmarshalText(text []byte) error {
 	}
 	*p = parsed
 	return nil
+}
+
+// UnmarshalJSON reads a string as UnmarshalText does, or an object of directives
+// such as {"max_age": "5m", "private": true}.
+func (p *Policy) UnmarshalJSON(data []byte) error {
+	return p.UnmarshalYAML(func(into any) error { return json.Unmarshal(data, into) })
+}
+
+// UnmarshalYAML is UnmarshalJSON for the common YAML packages, which would otherwise
+// fill in the fields whose names they recognise and drop the rest.
+func (p *Policy) UnmarshalYAML(unmarshal func(any) error) error {
+	var text string
+	if unmarshal(&text) == nil {
+		return p.UnmarshalText([]byte(text))
+	}
+	var directives map[string]any
+	if err := unmarshal(&directives); err != nil {
+		return fmt.Errorf(`larder: a policy is text such as "max-age=5m", or a map of directives: %w`, err)
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(directives)) {
+		switch value := directives[name].(type) {
+		case bool:
+			if value {
+				parts = append(parts, name)
+			}
+		case float64:
+			parts = append(parts, name+"="+strconv.FormatFloat(value, 'f', -1, 64))
+		default:
+			parts = append(parts, fmt.Sprint(name, "=", value))
+		}
+	}
+	return p.UnmarshalText([]byte(strings.Join(parts, ", ")))
 }
 
 func parsePolicy(text string) (p Policy, err error) {

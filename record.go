@@ -36,9 +36,11 @@ const minKeep = time.Hour
 // content makes a record that has just been loaded ready for the engine.
 func (r *record[V]) content(policy *Policy, conditional bool) engine.Content {
 	r.LoadedAt = time.Now().Round(0)
+	if policy.NoStore || (r.Err != nil && policy.NotFoundMaxAge == 0) {
+		return engine.Content{Value: r, Into: &r.entry} // never kept, so not worth measuring
+	}
 	content := r.wrapped()
 	switch {
-	case policy.NoStore:
 	case r.Err != nil:
 		content.MaxAge = policy.jittered(policy.NotFoundMaxAge)
 	default:
@@ -54,7 +56,7 @@ func (r *record[V]) wrapped() engine.Content {
 	r.Status = Hit
 	size := recordBytes + deep.Size(&r.Value) + int64(len(r.validator))
 	if r.Err != nil {
-		size += 2 * int64(len(r.Err.Error()))
+		size += deep.Size(&r.Err)
 	}
 	return engine.Content{Value: r, Into: &r.entry, LoadTime: r.LoadTime, Size: size}
 }

@@ -230,3 +230,28 @@ func TestNotFound(t *testing.T) {
 		})
 	}
 }
+
+type responseError struct{ body []byte }
+
+func (responseError) Error() string   { return "404" }
+func (responseError) StatusCode() int { return 404 }
+
+func TestWhatACachedNotFoundHoldsIsCounted(t *testing.T) {
+	cache, q, o := newQuery(t, larder.Config{}, larder.Policy{NotFoundMaxAge: time.Hour})
+	o.fail(responseError{make([]byte, 1<<20)})
+	wantFailure(t, get(t.Context(), q, "k"), larder.ErrNotFound)
+	same(t, "whole MiB", cache.Stats().Bytes>>20, 1)
+}
+
+func TestDenialRemovesWhatWasBuiltFromTheValue(t *testing.T) {
+	cache, inner, o := newQuery(t, larder.Config{}, larder.Long)
+	outer := larder.Define(cache, "outer", larder.Long, func(ctx context.Context, key string) (string, error) {
+		result, err := inner.Get(ctx, key)
+		return result.Value, err
+	})
+	want(t, get(t.Context(), outer, "k"), larder.Miss, "v1")
+	o.fail(larder.ErrDenied)
+	_, err := inner.Refresh(t.Context(), "k")
+	wantError(t, err, larder.ErrDenied)
+	wantFailure(t, get(t.Context(), outer, "k"), larder.ErrDenied)
+}

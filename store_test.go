@@ -261,7 +261,7 @@ func TestFailingStore(t *testing.T) {
 
 			p.store.misbehave(nil)
 			pass(10 * time.Second)
-			same(t, "once it is back", getMany(t.Context(), p.a, "set", "deleted", "k"), "hit:new miss:v1 hit:v1")
+			same(t, "once it is back", getMany(t.Context(), p.a, "set", "deleted", "k"), "hit:new miss:v1 miss:v1")
 		})
 	}
 
@@ -443,5 +443,58 @@ func TestValueExpiredDuringItsLoadComesBackFromTheStoreAsExpired(t *testing.T) {
 		pass(0)
 		wantStale(t, get(t.Context(), other, "k"), "v1", larder.ErrExpired)
 		pass(time.Minute)
+	})
+}
+
+func TestOtherProcessesWritesAreSeen(t *testing.T) {
+	type pair struct {
+		*shelf
+		*origin
+		a, b *textQuery
+	}
+	twoNodes := func(t *testing.T, options ...textOptions) pair {
+		p := pair{shelf: newShelf(), origin: newOrigin()}
+		_, p.a = p.node(t, larder.Config{Store: p.shelf}, larder.Long, options...)
+		_, p.b = p.node(t, larder.Config{Store: p.shelf}, larder.Long, options...)
+		return p
+	}
+
+	inBubble(t, "just after a write of this one's", func(t *testing.T) {
+		p := twoNodes(t)
+		noError(t, p.a.Set(t.Context(), "k", "a's"))
+		pass(500 * time.Millisecond)
+		noError(t, p.b.Set(t.Context(), "k", "b's"))
+		pass(time.Second)
+		want(t, get(t.Context(), p.a, "k"), larder.Hit, "b's")
+	})
+
+	inBubble(t, "after a write of this one's has failed, at the cost of one load", func(t *testing.T) {
+		p := twoNodes(t)
+		p.misbehave(func(method string) error { return map[string]error{"Set": errors.New("busy")}[method] })
+		get(t.Context(), p.a, "k")
+		pass(0)
+		p.set("v2")
+		noError(t, p.b.Delete(t.Context(), "k"))
+		for _, status := range []larder.Status{larder.Miss, larder.Hit, larder.Hit} {
+			pass(time.Second)
+			want(t, get(t.Context(), p.a, "k"), status, "v2")
+		}
+	})
+
+	inBubble(t, "at the end of a large batch", func(t *testing.T) {
+		o, keys := newOrigin(), numbered(500)
+		p := twoNodes(t, textOptions{LoadMany: o.loadMany})
+		_, err := p.a.GetMany(t.Context(), keys)
+		noError(t, err)
+		pass(time.Second)
+		for _, key := range keys {
+			noError(t, p.b.Set(t.Context(), key, "b's"))
+		}
+		p.misbehave(func(string) error { time.Sleep(5 * time.Millisecond); return nil })
+		results, err := p.a.GetMany(t.Context(), keys)
+		noError(t, err)
+		for _, result := range results {
+			want(t, result, larder.Hit, "b's")
+		}
 	})
 }

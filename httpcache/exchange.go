@@ -126,7 +126,7 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 // send answers the client from a whole response.
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
 	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil && entry != nil {
-		outer.Tag(entry.Tags...) // see tagOuterLoad
+		outer.Rest(entry) // see tagOuterLoad
 	}
 	reply := x.reply(&x.request, entry, object, o, now)
 	if unpin := x.pinWhileSent(&reply); unpin != nil {
@@ -143,7 +143,7 @@ func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engi
 func (x *exchange) tagOuterLoad(load *engine.Load) {
 	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil {
 		outer.Tag(x.tags()...)
-		outer.Tag(load.Trace().Tags()...)
+		outer.Include(load.Trace())
 		if load.Exclusive() {
 			outer.MakePrivate()
 		}

@@ -100,7 +100,7 @@ func (f *fetch) revalidated(update http.Header) {
 		result.status, result.detail = engine.Bypass, t.refusal
 	} else {
 		// The body keeps its tags, whether or not the 304 repeats them.
-		f.load.Trace().Tag(f.load.Previous.Tags...)
+		f.load.Trace().Renew(f.load.Previous)
 		f.claimKey(object, h, t)
 	}
 	f.stage = dropping

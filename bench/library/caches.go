@@ -74,7 +74,9 @@ func theineReader[K comparable](size room) reader[K] {
 }
 
 // newSturdyc takes the shards and the eviction percentage from its README.
-func newSturdyc(size room) *sturdyc.Client[string] { return sturdyc.New[string](size.entries, 10, ttl, 10) }
+func newSturdyc(size room) *sturdyc.Client[string] {
+	return sturdyc.New[string](size.entries, 10, ttl, 10)
+}
 
 func sturdycReader(size room) reader[string] {
 	cache := newSturdyc(size)

@@ -1,6 +1,7 @@
 package deep
 
 import (
+	"context"
 	"reflect"
 	"sync"
 	"time"
@@ -31,7 +32,10 @@ func shapeOf(t reflect.Type) *shape {
 	// A pointer or an interface is not asked itself: it may be nil, or one of many to the same thing.
 	s := &shape{sized: reflect.PointerTo(t).Implements(reflect.TypeFor[Sizer]())}
 	switch t.Kind() {
-	case reflect.String, reflect.Slice, reflect.Map, reflect.Interface:
+	case reflect.String, reflect.Slice, reflect.Map:
+	case reflect.Interface:
+		// An API client's error often holds its request, whose context is the application's.
+		s.flat = t == reflect.TypeFor[context.Context]()
 	case reflect.Pointer:
 		s.flat = t == reflect.TypeFor[*time.Location]()
 	case reflect.Array:

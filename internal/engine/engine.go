@@ -54,6 +54,7 @@ type Engine struct {
 	store       *guardedStore // nil if there is none
 	debugging   atomic.Bool
 	flights     flights
+	waits       waits
 	watched     *watchList
 	refreshes   workers
 	sequence    atomic.Uint64
@@ -151,6 +152,9 @@ func (e *Engine) validate(entry *Entry) bool {
 	// and is looked at by the next reader.
 	position := e.ledger.Position()
 	checked := entry.checked.Load()
+	if !e.validateBases(entry) {
+		return false
+	}
 	switch verdict := e.ledger.Check(entry.marks, ledger.Position(checked)); verdict.Kind {
 	case ledger.Hard:
 		return false

@@ -71,8 +71,10 @@ type Entry struct {
 	Value    any
 	LoadTime time.Duration
 	marks    []ledger.Tag
-	// Tags are all of the entry's tags but EverythingTag.
+	// Tags are all of the entry's own tags but EverythingTag.
 	Tags []string
+	// bases hold the tags that it shares with a batch, its own or one that it read.
+	bases []*basis
 	Lifetime
 
 	// sequence orders loads by their beginning, and identifies the entry across copies.
@@ -86,6 +88,10 @@ type Entry struct {
 	resident  atomic.Bool   // otter holds it
 	private   bool
 	copied    bool // from the store
+
+	// These two are for a basis.
+	invalid atomic.Bool
+	holders atomic.Int32
 }
 
 // Key returns the key that the entry was stored under.
@@ -168,10 +174,10 @@ func later(t Instant, d time.Duration) Instant {
 }
 
 // entryBytes covers an Entry, otter's node and table slot, and its frequency sketch.
-const entryBytes = 432
+const entryBytes = 464
 
 func (e *Entry) weigh(valueBytes int64) {
-	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*cap(e.marks)+16*cap(e.Tags))
+	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*cap(e.marks)+8*cap(e.bases)+16*cap(e.Tags))
 	for _, tag := range e.Tags {
 		e.size += int64(len(tag) + 8)
 	}
@@ -180,7 +186,7 @@ func (e *Entry) weigh(valueBytes int64) {
 // resized returns a copy of the entry whose value has the given size.
 func (e *Entry) resized(valueBytes int64) *Entry {
 	c := &Entry{
-		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags,
+		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags, bases: e.bases,
 		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private, shared: e.shared,
 	}
 	// In this order: validate lowers staleAt before it raises checked.

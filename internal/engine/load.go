@@ -26,6 +26,8 @@ type Load struct {
 	tags     []string
 	trace    Trace
 	done     chan struct{}
+	// call is the trace of the loader call that has the load in hand.
+	call atomic.Pointer[Trace]
 
 	mu          sync.Mutex
 	key         Key
@@ -43,6 +45,7 @@ type Load struct {
 	err       error
 	stored    bool
 	fromStore bool
+	rewrites  bool // the last value's write to the store failed; only the leader uses this
 	ruledOut  bool // the store's value must go; only the leader uses this
 	// inherited has a Status if the value rests on a fallback or on a stale answer.
 	inherited Answer
@@ -201,6 +204,10 @@ func (l *Load) Rekey(key, first Key, signpost Content) {
 // invalidated meanwhile. It returns the entry in any case, for the leader.
 func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
 	l.trace.Tag(content.Tags...)
+	if l.replaces {
+		// Its check and its mark are one step of the ledger's, which knows only tags.
+		l.trace.Renew(&Entry{bases: l.trace.takeBases()})
+	}
 	l.mu.Lock()
 	entry = l.newEntry(l.key, content, l.allTags())
 	if !l.ended {
@@ -236,17 +243,18 @@ func (l *Load) keep(entry *Entry) (stored bool) {
 		stored = e.validate(entry) && !entry.spent(e.Now()) && e.memory.put(entry)
 	}
 	if !stored {
-		l.ruleOutPrevious()
+		l.ruleOutPrevious(false)
 	}
 	return stored
 }
 
 // ruleOutPrevious keeps the old value from standing in again for an origin that has answered.
-func (l *Load) ruleOutPrevious() {
+// If it is revoked, the values built from it go too.
+func (l *Load) ruleOutPrevious(revoked bool) {
 	if l.Previous == nil {
 		return
 	}
-	if l.ruledOut = l.tiered; l.ruledOut {
+	if l.ruledOut = l.tiered; l.ruledOut || revoked {
 		// The store hears only after the callers do, and the next read would copy the value
 		// back. No mark is made after a later one: it would hit the write that made that.
 		l.engine.ledger.Replace(l.Previous.ownTag(), l.Previous.marks, l.stamp, func(ledger.Position, ledger.Verdict) {})
@@ -262,7 +270,7 @@ func (l *Load) Exclusive() bool {
 
 // adopt ends the load with an entry from the store.
 func (l *Load) adopt(entry *Entry) {
-	l.trace.Tag(entry.Tags...)
+	l.trace.Rest(entry)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ended {
@@ -339,6 +347,7 @@ func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 	copy(entry.shortID[:], key.ID)
 	entry.Value, entry.LoadTime, entry.Lifetime = content.Value, content.LoadTime, content.Lifetime
 	entry.Tags, entry.marks, entry.shared = tags, markable(tags), content.Shared
+	entry.bases = l.trace.basesSoFar()
 	entry.private = l.private || l.trace.private.Load()
 	if l.tiered {
 		entry.scheduleAttention(now + recheckAfter)

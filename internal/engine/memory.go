@@ -123,6 +123,9 @@ func (m *memory) put(entry *Entry) (stored bool) {
 		m.remove(entry)
 	}
 	m.evictFor(entry.size)
+	if entry.bases != nil {
+		m.fit()
+	}
 	return stored
 }
 
@@ -170,6 +173,7 @@ func (m *memory) arrived(entry *Entry) *Entry {
 	}
 	entry.resident.Store(true)
 	m.adjust(entry.shared, 1, 0, 0)
+	m.holdBases(entry, 1)
 	return entry
 }
 
@@ -179,6 +183,7 @@ func (m *memory) departed(entry *Entry) {
 	m.weight.Add(-m.weightOf(entry))
 	entry.resident.Store(false)
 	m.adjust(entry.shared, -1, 0, 0)
+	m.holdBases(entry, -1)
 	m.shortcuts.remove(entry)
 }
 

@@ -64,7 +64,8 @@ func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, 
 	}
 	key.Space.hits.increment()
 	if scope.Trace != nil {
-		scope.Trace.inherit(entry.Tags, entry.private, Answer{})
+		scope.Trace.Rest(entry)
+		scope.Trace.inherit(entry.private, Answer{})
 	}
 	if e.debugging.Load() {
 		e.debug(ctx, "larder: hit", entry.key)
@@ -152,7 +153,7 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 			return true
 		case r.ctx.Err() != nil:
 			return r.fail(reading, r.ctx.Err())
-		case r.scope.Trace.loading(reading.Key):
+		case r.scope.Trace.recurs(reading.Key):
 			reading.Err = errRecursive
 			return true
 		}
@@ -214,6 +215,12 @@ func (r *reader) dispatch() {
 // await waits for the reading's load, and reports whether that has answered it.
 func (r *reader) await(reading *Reading) (answered bool) {
 	load := reading.load
+	if outer := r.scope.Trace; outer != nil && reading.role == Waiter && !load.Ended() {
+		if reading.alone = !r.waits.add(outer, load); reading.alone {
+			return false
+		}
+		defer r.waits.remove(outer, load)
+	}
 	if r.giveUpOn(reading) {
 		return true
 	}
@@ -242,7 +249,7 @@ func (r *reader) await(reading *Reading) (answered bool) {
 	case load.inherited.Status != 0:
 		reading.Answer = load.inherited
 		reading.Entry = entry
-	case load.transient:
+	case load.transient || load.Exclusive():
 		reading.Answer = Answer{Entry: entry, Status: Bypass, Age: entry.Age(now)}
 	default:
 		reading.Answer = Answer{Entry: entry, Status: Miss, Age: entry.Age(now)}
@@ -323,15 +330,17 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 	if outer == nil {
 		return
 	}
-	tags, private := reading.Tags, r.source.Private
-	if reading.Entry != nil {
-		tags, private = reading.Entry.Tags, reading.Entry.private
+	private := r.source.Private
+	if outer.Tag(reading.Tags...); reading.Entry != nil {
+		outer.Rest(reading.Entry)
+		private = reading.Entry.private
 	}
 	if load := reading.load; reading.Err != nil && load != nil && load.Ended() && (reading.role == Leader || !load.Exclusive()) {
 		// The outer loader may make something of an error, too.
-		outer.inherit(load.trace.Tags(), load.trace.private.Load(), Answer{})
+		outer.Include(&load.trace)
+		private = private || load.trace.private.Load()
 	}
-	outer.inherit(tags, private, reading.Answer)
+	outer.inherit(private, reading.Answer)
 }
 
 // Peek returns what memory or the store holds for a request, inside any of its windows.

@@ -65,6 +65,13 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 		lead := jobs[0].Load
 		lead.trace.outer, lead.trace.jobs = outer, jobs
 		values.scope.Trace = &lead.trace
+		for i := range jobs {
+			jobs[i].call.Store(&lead.trace)
+		}
+		// Recorded before the loader runs, so that a circle is always closed by a waiter, which can step out of it.
+		if outer != nil && e.waits.add(outer, lead) {
+			defer e.waits.remove(outer, lead)
+		}
 		source.Load(&loadContext{values, lead}, jobs)
 		e.finish(source, jobs)
 	}
@@ -83,12 +90,6 @@ func (e *Engine) crashed(jobs []Job, panicked any) {
 	}
 }
 
-func shareTrace(jobs []Job) {
-	for i := 1; i < len(jobs); i++ {
-		jobs[i].trace.merge(&jobs[0].trace)
-	}
-}
-
 // finish ends the loads with what the source gave them, and then tells the store.
 func (e *Engine) finish(source *Source, jobs []Job) {
 	// Before any caller has its answer, so that a Close that follows waits for the writes.
@@ -104,7 +105,7 @@ func (e *Engine) finish(source *Source, jobs []Job) {
 			continue
 		}
 		if job.Revoked || job.Exclusive() {
-			job.ruleOutPrevious()
+			job.ruleOutPrevious(job.Revoked)
 		}
 		job.Fail(job.Err)
 	}

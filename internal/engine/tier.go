@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-cache/larder/internal/envelope"
@@ -24,6 +25,9 @@ const (
 	// budget to give the most that the writes of finished loads may hold.
 	writeBytes   = 8 << 10
 	backlogShare = 4
+	// writeFailed is no envelope's ID, which is odd. Such an entry cannot tell when it has been
+	// deleted, so it is loaded again once the store answers.
+	writeFailed = 2
 )
 
 // A Codec puts a source's values into envelopes and takes them out.
@@ -35,12 +39,13 @@ type Codec struct {
 // takeFromStore ends the loads that the store can answer, and gives the others
 // whatever it holds as their previous entry.
 func (e *Engine) takeFromStore(source *Source, jobs []Job) {
-	began := e.Now()
+	// A slow store may not use up a large batch's time. The start is random so that no key is always left out.
+	until, start := e.Now()+max(e.store.timeout, e.loadTimeout/10), rand.IntN(len(jobs))
+	var failed atomic.Bool
 	parallel.Each(len(jobs), storeConcurrency, func(i int) {
-		job := &jobs[i]
-		// A slow store costs a large batch one wait, not one per key.
-		if e.Now()-began < e.store.timeout {
-			e.consultStore(source, job.Load)
+		job := &jobs[(start+i)%len(jobs)]
+		if e.Now() < until && !failed.Load() && !e.consultStore(source, job.Load) {
+			failed.Store(true)
 		}
 		if entry := job.Previous; job.need.metBy(entry, e.Now()) && entry != job.stale {
 			job.adopt(entry)
@@ -49,13 +54,14 @@ func (e *Engine) takeFromStore(source *Source, jobs []Job) {
 }
 
 // consultStore brings a load's previous entry, and memory, into line with the store.
-func (e *Engine) consultStore(source *Source, load *Load) {
+func (e *Engine) consultStore(source *Source, load *Load) (answered bool) {
 	// Read before the store is: a write that lands meanwhile must not look like a deletion.
 	held, heldAs := load.Previous, uint32(0)
 	if held != nil {
 		heldAs = held.storedAs.Load()
 	}
 	data, found, err := e.store.get(load.key)
+	answered = err == nil
 	var stored *envelope.Envelope
 	if found {
 		if stored, err = e.store.format.Decode(load.key.inStore(), data); err != nil {
@@ -64,15 +70,20 @@ func (e *Engine) consultStore(source *Source, load *Load) {
 		}
 	}
 
+	landed := heldAs != 0 && heldAs != writeFailed
 	unchanged := err != nil || (stored == nil && heldAs == 0) || (stored != nil && stored.ID == heldAs)
 	// Until the held entry's own write has landed, the store's is simply the older one.
-	if held != nil && (unchanged || (heldAs == 0 && held.Age(e.Now()) <= time.Since(stored.Born))) {
+	if held != nil && (unchanged || (!landed && stored != nil && held.Age(e.Now()) <= time.Since(stored.Born))) {
 		held.scheduleAttention(e.Now() + recheckAfter)
-		return
+		return answered
 	}
-	load.Previous = nil
+	load.Previous, load.rewrites = nil, heldAs == writeFailed
 	if stored != nil {
-		load.Previous = e.unpack(source, load, stored)
+		var overwritten *Entry
+		if landed {
+			overwritten = held
+		}
+		load.Previous = e.unpack(source, load, stored, overwritten)
 	}
 	if held != nil {
 		e.Drop(held)
@@ -80,10 +91,12 @@ func (e *Engine) consultStore(source *Source, load *Load) {
 	if load.Previous != nil {
 		e.memory.put(load.Previous)
 	}
+	return answered
 }
 
 // unpack returns the entry in an envelope, unless it is damaged, invalid or spent.
-func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *Entry {
+// overwritten is the entry that it is known to have replaced in the store, if any.
+func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope, overwritten *Entry) *Entry {
 	var content Content
 	err := protect(func() (err error) {
 		content, err = source.Codec.Unpack(stored)
@@ -105,6 +118,12 @@ func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope) *
 	stamp := ledger.Position(stored.Stamp)
 	if stored.Epoch != e.store.epoch {
 		stamp = e.store.timeline.positionAt(stored.Born.Add(-stored.LoadTime))
+		// It was written after an entry that is still valid, so after every mark on the
+		// key, however close the clocks make the two look. marks[1] is the key's.
+		if position := e.Position(); overwritten != nil && e.validate(overwritten) &&
+			e.ledger.Check(slices.Concat(entry.marks[:1], entry.marks[2:]), stamp).Kind == ledger.None {
+			stamp = position
+		}
 	}
 	entry.checked.Store(uint64(min(stamp, e.Position())))
 	if !e.validate(entry) || entry.spent(e.Now()) {
@@ -138,6 +157,10 @@ func (e *Engine) updateStore(source *Source, job *Job) {
 	e.memory.inFlight.Add(size)
 	defer e.Release(size)
 	_ = e.writeToStore(source, job.entry, len(job.Load.tags))
+	if job.rewrites {
+		// The store may never take this value, and must not cost it a load every second.
+		job.entry.storedAs.CompareAndSwap(writeFailed, 0)
+	}
 }
 
 // superseded reports whether memory holds a value of this process's other than entry,
@@ -163,7 +186,8 @@ func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
 	switch {
 	case e.superseded(entry.key, entry):
 		return nil
-	case !e.validate(entry):
+	// The store could share no basis, so each envelope would hold the whole of it.
+	case !e.validate(entry) || entry.bases != nil:
 		return e.store.remove(entry.key)
 	}
 
@@ -189,6 +213,7 @@ func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
 
 	ttl := later(entry.TTL(e.Now()), max(entry.StaleWhileRevalidate, entry.StaleIfError, entry.Keep))
 	if err := e.store.set(entry.key, data, max(ttl, time.Millisecond)); err != nil {
+		entry.storedAs.Store(writeFailed)
 		return err
 	}
 	entry.storedAs.Store(packed.ID)

@@ -18,9 +18,10 @@ type Trace struct {
 	private   atomic.Bool // per-user data has been read
 	exclusive atomic.Bool
 
-	mu   sync.Mutex
-	tags []string
-	seen map[string]struct{} // the same tags, once there are too many to scan
+	mu    sync.Mutex
+	tags  []string
+	seen  map[string]struct{} // the same tags, once there are too many to scan
+	bases []*basis
 	// worst is the most doubtful answer that was read.
 	worst Answer
 }
@@ -74,9 +75,39 @@ func (t *Trace) Jobs() []Job {
 	return t.jobs
 }
 
-// inherit records a read that was made for the value.
-func (t *Trace) inherit(tags []string, private bool, answer Answer) {
-	t.Tag(tags...)
+// Rest makes the value fall with an entry that it is built from.
+func (t *Trace) Rest(on *Entry) {
+	t.Tag(on.Tags...)
+	t.addBases(on.bases)
+}
+
+// Include gives the value the tags that another has so far.
+func (t *Trace) Include(other *Trace) {
+	t.Tag(other.Tags()...)
+	t.addBases(other.basesSoFar())
+}
+
+func (t *Trace) addBases(bases []*basis) {
+	if len(bases) == 0 {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, b := range bases {
+		if !slices.Contains(t.bases, b) {
+			t.bases = append(t.bases, b)
+		}
+	}
+}
+
+func (t *Trace) basesSoFar() []*basis {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clip(t.bases)
+}
+
+// inherit records whose a read that was made for the value was, and how it was answered.
+func (t *Trace) inherit(private bool, answer Answer) {
 	if private {
 		t.private.Store(true)
 	}
@@ -98,17 +129,16 @@ func (t *Trace) Inherited() Answer {
 	return t.worst
 }
 
-// merge gives a load of a batch all that the loader said about the first.
-func (t *Trace) merge(from *Trace) {
-	t.inherit(from.Tags(), from.private.Load(), from.Inherited())
-	if from.exclusive.Load() {
-		t.MakeExclusive()
-	}
-}
+// maxNesting is how deep batches may go on reading their own keys.
+const maxNesting = 100
 
-// loading reports whether a read of key from inside t's loader would wait for itself.
-func (t *Trace) loading(key Key) bool {
-	for ; t != nil; t = t.outer {
+// recurs reports whether a read of key from inside t's loader can never end. A
+// batch may read one of its own keys, as a child reads its parent.
+func (t *Trace) recurs(key Key) bool {
+	for depth := 0; t != nil; t, depth = t.outer, depth+1 {
+		if len(t.jobs) > 1 && depth < maxNesting {
+			continue
+		}
 		for i := range t.jobs {
 			if load := t.jobs[i].Load; load.key == key && !load.Ended() {
 				return true

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/larder-cache/larder/internal/ledger"
+import (
+	"slices"
+
+	"github.com/larder-cache/larder/internal/ledger"
+)
 
 // Done is closed when the load has ended.
 func (l *Load) Done() <-chan struct{} { return l.done }
@@ -22,7 +26,13 @@ func (l *Load) Result() (*Entry, error) { return l.entry, l.err }
 // position that it had seen when its read began. A load that began before one of
 // those marks may hold the very value that the mark was made to remove.
 func (l *Load) Suits(seen ledger.Position) bool {
-	return !l.Exclusive() && (seen <= l.stamp || l.engine.ledger.Check(markable(l.allTags()), l.stamp).Kind == ledger.None)
+	return !l.Exclusive() && (seen <= l.stamp || l.unmarked())
+}
+
+func (l *Load) unmarked() bool {
+	e := l.engine
+	return e.ledger.Check(markable(l.allTags()), l.stamp).Kind == ledger.None &&
+		!slices.ContainsFunc(l.trace.basesSoFar(), func(b *basis) bool { return b.invalid.Load() || !e.valid(b) || b.expired.Load() })
 }
 
 // Publish shows waiters something of the value before the load has ended. Call it once.

@@ -19,7 +19,7 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	load := e.newLoad(request.Key, nil, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: source.Codec != nil})
 	// Whether or not it is still valid: a write often follows an invalidation.
 	if old := e.memory.peek(request.Key); old != nil && len(content.Tags) == 0 {
-		content.Tags = old.Tags
+		load.trace.Renew(old)
 	}
 	load.trace.Tag(content.Tags...)
 	entry := load.newEntry(request.Key, content, load.allTags())

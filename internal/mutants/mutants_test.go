@@ -18,7 +18,7 @@ func TestModelCatchesAMissingCheck(t *testing.T) {
 			"entry.checked.Store(uint64(l.stamp))", "entry.checked.Store(uint64(l.engine.Position()))", "promise 1",
 		},
 		{"the stamp check of a waiter", "wait.go", "seen <= l.stamp ||", "true ||", "promise 1"},
-		{"the tags of nested reads", "trace.go", "answer Answer) {\n\tt.Tag(tags...)", "answer Answer) {", "promise 1"},
+		{"the tags of nested reads", "trace.go", "t.Tag(on.Tags...)", "", "promise 1"},
 		{"the status of nested reads", "load.go", "l.inherited = l.trace.Inherited()", "", "promise 2"},
 		{"the privacy of nested reads", "load.go", "(l.trace.private.Load() && !l.private)", "false", "promise 3"},
 	} {
