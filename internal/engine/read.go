@@ -54,25 +54,6 @@ type Answer struct {
 	FromStore bool
 }
 
-// Hit is the first step of Read, for callers that do not want to build a
-// Request unless they must. It answers only if nothing else needs to be done.
-func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, age time.Duration) {
-	now := e.Now()
-	entry = e.memory.get(key, now)
-	if entry == nil || !e.valid(entry) || !entry.Fresh(now) || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
-		return nil, 0
-	}
-	key.Space.hits.increment()
-	if scope.Trace != nil {
-		scope.Trace.Rest(entry)
-		scope.Trace.inherit(entry.private, Answer{})
-	}
-	if e.debugging.Load() {
-		e.debug(ctx, "larder: hit", entry.key)
-	}
-	return entry, entry.Age(now)
-}
-
 // A Reading is one request on its way to an answer.
 type Reading struct {
 	Request
@@ -212,109 +193,6 @@ func (r *reader) dispatch() {
 	}
 }
 
-// await waits for the reading's load, and reports whether that has answered it.
-func (r *reader) await(reading *Reading) (answered bool) {
-	load := reading.load
-	if outer := r.scope.Trace; outer != nil && reading.role == Waiter && !load.Ended() {
-		if reading.alone = !r.waits.add(outer, load); reading.alone {
-			return false
-		}
-		defer r.waits.remove(outer, load)
-	}
-	if r.giveUpOn(reading) {
-		return true
-	}
-	if reading.role == Waiter {
-		// A read loads for itself if it may not have the result, or if it wants a
-		// load of its own and has let one pass. After a mark it waits once more at
-		// most, because the next load begins after seen.
-		switch {
-		case r.need == NeedReload:
-			reading.alone, reading.waited = reading.waited, true
-			return false
-		case load.Exclusive():
-			reading.alone = true
-			return false
-		case !load.Suits(r.seen):
-			return false
-		}
-	}
-	switch entry, now := load.entry, r.Now(); {
-	case load.err != nil:
-		return r.fail(reading, load.err)
-	case load.fromStore:
-		answered = r.serve(reading, entry, now)
-		reading.FromStore = answered
-		return answered
-	case load.inherited.Status != 0:
-		reading.Answer = load.inherited
-		reading.Entry = entry
-	case load.transient || load.Exclusive():
-		reading.Answer = Answer{Entry: entry, Status: Bypass, Age: entry.Age(now)}
-	default:
-		reading.Answer = Answer{Entry: entry, Status: Miss, Age: entry.Age(now)}
-	}
-	return true
-}
-
-// giveUpOn waits for the reading's load to end. It answers the reading instead,
-// and says so, if the caller leaves or the soft timeout passes.
-func (r *reader) giveUpOn(reading *Reading) bool {
-	var slow <-chan time.Time
-	mayStandIn := reading.found != nil || reading.load.tiered // the load may bring one from the store
-	if timeout := r.source.SoftTimeout; timeout > 0 && mayStandIn && r.need == NeedServable {
-		// Counted from the load's beginning, so that not every caller waits it out.
-		timer := time.NewTimer(timeout - (r.Now() - reading.load.began))
-		defer timer.Stop()
-		slow = timer.C
-	}
-	for !reading.load.Ended() {
-		select {
-		case <-reading.load.done:
-		case <-r.ctx.Done():
-			return r.fail(reading, r.ctx.Err())
-		case <-slow:
-			if r.standIn(reading, ErrSlow) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// fail answers a reading that got no value from a load.
-func (r *reader) fail(reading *Reading, err error) (answered bool) {
-	reading.Answer = Answer{Err: err}
-	// A read that is made for the load's sake wants its error, and a caller that
-	// has gone away is not an origin that has failed.
-	if r.need == NeedReload || r.need == NeedLasting || r.Closed() || errors.Is(r.ctx.Err(), context.Canceled) {
-		return true
-	}
-	stale, fallback := r.source.Excuses(err)
-	if stale && !r.scope.Bypass && r.standIn(reading, err) {
-		return true
-	}
-	if fallback {
-		reading.Status = Fallback
-	}
-	return true
-}
-
-// standIn answers with a stored entry, if one may stand in for a load. It looks
-// the key up again because the old entry may have been invalidated during the wait.
-func (r *reader) standIn(reading *Reading, cause error) bool {
-	found, now := r.Lookup(reading.Key), r.Now()
-	switch {
-	case found == nil || !found.ServableOnError(now):
-		return false
-	case found.Fresh(now):
-		reading.Answer = Answer{Entry: found, Status: Hit, Age: found.Age(now)}
-	default:
-		reading.Answer = Answer{Entry: found, Status: Stale, Age: found.Age(now), Err: cause}
-	}
-	return true
-}
-
 // conclude counts an answer and passes what it rests on to the load that it was read for.
 func (r *reader) conclude(reading *Reading, asked Need) {
 	if space := reading.Key.Space; asked == NeedServable {
@@ -341,23 +219,4 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 		private = private || load.trace.private.Load()
 	}
 	outer.inherit(private, reading.Answer)
-}
-
-// Peek returns what memory or the store holds for a request, inside any of its windows.
-func (e *Engine) Peek(ctx context.Context, source *Source, request Request) Answer {
-	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source}
-	reading := Reading{Request: request}
-	if e.Closed() {
-		return Answer{Err: ErrClosed}
-	}
-	found := e.Lookup(request.Key)
-	if source.Codec != nil && !r.scope.Bypass && (found == nil || found.recheckDue(e.Now())) {
-		// A load that never starts: it only stamps the copy from the store.
-		e.consultStore(source, e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: true}))
-	}
-	if !r.scope.Bypass && r.standIn(&reading, nil) && reading.Status == Stale {
-		reading.Err = reading.Entry.StaleCause()
-	}
-	r.conclude(&reading, NeedFresh)
-	return reading.Answer
 }

@@ -14,13 +14,13 @@ import (
 func TestModelCatchesAMissingCheck(t *testing.T) {
 	for _, mutant := range []struct{ name, file, check, without, broken string }{
 		{
-			"the stamp from before a load", "load.go",
+			"the stamp from before a load", "commit.go",
 			"entry.checked.Store(uint64(l.stamp))", "entry.checked.Store(uint64(l.engine.Position()))", "promise 1",
 		},
 		{"the stamp check of a waiter", "wait.go", "seen <= l.stamp ||", "true ||", "promise 1"},
 		{"the tags of nested reads", "trace.go", "t.Tag(on.Tags...)", "", "promise 1"},
-		{"the status of nested reads", "load.go", "l.inherited = l.trace.Inherited()", "", "promise 2"},
-		{"the privacy of nested reads", "load.go", "(l.trace.private.Load() && !l.private)", "false", "promise 3"},
+		{"the status of nested reads", "commit.go", "l.inherited = l.trace.Inherited()", "", "promise 2"},
+		{"the privacy of nested reads", "commit.go", "(l.trace.private.Load() && !l.private)", "false", "promise 3"},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("..", "engine", mutant.file))
