@@ -40,7 +40,7 @@ func shareTrace(jobs []Job) {
 }
 
 func newBasis(tags []string, bases []*basis, stamp ledger.Position) *basis {
-	b := &basis{Tags: slices.Clip(tags), marks: markable(tags), bases: bases}
+	b := &basis{Tags: slices.Clip(tags), marks: markable(nil, tags), bases: bases}
 	b.checked.Store(uint64(stamp))
 	b.staleAt.Store(int64(never))
 	b.weigh(0)

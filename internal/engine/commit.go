@@ -107,7 +107,7 @@ func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 	entry.key, entry.born, entry.sequence = key, now-content.Age, l.sequence
 	copy(entry.shortID[:], key.ID)
 	entry.Value, entry.LoadTime, entry.Lifetime = content.Value, content.LoadTime, content.Lifetime
-	entry.Tags, entry.marks, entry.shared = tags, markable(tags), content.Shared
+	entry.Tags, entry.marks, entry.shared = tags, markable(entry.fewMarks[:0], tags), content.Shared
 	entry.bases = l.trace.basesSoFar()
 	entry.private = l.private || l.trace.private.Load()
 	if l.tiered {
@@ -121,6 +121,6 @@ func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 	return entry
 }
 
-func markable(tags []string) []ledger.Tag {
-	return hashTags(append(make([]ledger.Tag, 0, len(tags)+1), everything), tags)
+func markable(room []ledger.Tag, tags []string) []ledger.Tag {
+	return hashTags(append(slices.Grow(room, len(tags)+1), everything), tags)
 }

@@ -60,21 +60,23 @@ type Content struct {
 // Entry is a stored value and its metadata. Only its atomics ever change.
 type Entry struct {
 	// A hit reads these fields, so they are together.
-	born      Instant
-	checked   atomic.Uint64 // the ledger position up to which its tags are known to be clean
-	staleAt   atomic.Int64
-	attendAt  atomic.Int64 // from then on a read must do more than serve it
-	touchedAt atomic.Int64 // see memory.get
-	key       Key
-	shortID   [40]byte // a copy of key.ID, if that fits
+	born     Instant
+	checked  atomic.Uint64 // the ledger position up to which its tags are known to be clean
+	staleAt  atomic.Int64
+	attendAt atomic.Int64 // from then on a read must do more than serve it
+	key      Key
+	shortID  [40]byte // a copy of key.ID, if that fits
+
+	// A hit reads these too once the ledger has moved.
+	marks    []ledger.Tag
+	fewMarks [6]ledger.Tag // holds marks if they fit
+	// bases hold the tags that it shares with a batch, its own or one that it read.
+	bases []*basis
 
 	Value    any
 	LoadTime time.Duration
-	marks    []ledger.Tag
 	// Tags are all of the entry's own tags but EverythingTag.
 	Tags []string
-	// bases hold the tags that it shares with a batch, its own or one that it read.
-	bases []*basis
 	Lifetime
 
 	// sequence orders loads by their beginning, and identifies the entry across copies.
@@ -174,10 +176,10 @@ func later(t Instant, d time.Duration) Instant {
 }
 
 // entryBytes covers an Entry, otter's node and table slot, and its frequency sketch.
-const entryBytes = 464
+const entryBytes = 504
 
 func (e *Entry) weigh(valueBytes int64) {
-	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*cap(e.marks)+8*cap(e.bases)+16*cap(e.Tags))
+	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*(cap(e.marks)-len(e.fewMarks))+8*cap(e.bases)+16*cap(e.Tags))
 	for _, tag := range e.Tags {
 		e.size += int64(len(tag) + 8)
 	}
@@ -186,9 +188,10 @@ func (e *Entry) weigh(valueBytes int64) {
 // resized returns a copy of the entry whose value has the given size.
 func (e *Entry) resized(valueBytes int64) *Entry {
 	c := &Entry{
-		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, marks: e.marks, Tags: e.Tags, bases: e.bases,
+		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, Tags: e.Tags, bases: e.bases,
 		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private, shared: e.shared,
 	}
+	c.marks = append(c.fewMarks[:0], e.marks...)
 	// In this order: validate lowers staleAt before it raises checked.
 	c.checked.Store(e.checked.Load())
 	c.staleAt.Store(e.staleAt.Load())

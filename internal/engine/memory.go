@@ -2,10 +2,8 @@ package engine
 
 import (
 	"math"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/maypok86/otter/v2"
 
@@ -23,6 +21,7 @@ type memory struct {
 	// crowded is set for good once entries have filled half of the room. Until
 	// then otter ignores reads, since it has nothing to evict.
 	crowded atomic.Bool
+	touches touchLimit
 	ledger  *ledger.Ledger
 
 	budget   int64
@@ -70,13 +69,6 @@ func (m *memory) weightOf(entry *Entry) int64 { return max(entry.size, m.minWeig
 
 func (m *memory) admits(entry *Entry) bool { return entry.size <= min(m.budget/2, math.MaxUint32) }
 
-// Otter is told of every read of a key that is read less than once in
-// touchInterval, and of one in touchSample of the others.
-const (
-	touchInterval = time.Second
-	touchSample   = 32
-)
-
 func (m *memory) get(key Key, now Instant) *Entry {
 	hash := key.hash()
 	entry := m.shortcuts.find(key, hash)
@@ -87,11 +79,7 @@ func (m *memory) get(key Key, now Instant) *Entry {
 			return nil
 		}
 		m.shortcuts.add(entry, hash)
-	case !m.crowded.Load():
-	case now-Instant(entry.touchedAt.Load()) > touchInterval:
-		entry.touchedAt.Store(int64(now))
-		m.entries.GetIfPresent(hash)
-	case rand.Uint32()%touchSample == 0:
+	case m.crowded.Load() && m.touches.allow(now):
 		m.entries.GetIfPresent(hash)
 	}
 	return entry

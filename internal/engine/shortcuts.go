@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 	"unsafe"
 )
 
@@ -72,4 +73,27 @@ func (s shortcuts) remove(entry *Entry) {
 			slot.CompareAndSwap(entry, nil)
 		}
 	}
+}
+
+// A touchLimit bounds the hits by shortcut that otter is told of. Above its rate
+// they are a sample, as they would be after otter's own lossy buffer.
+type touchLimit struct {
+	_    [64]byte
+	next atomic.Int64
+	_    [56]byte
+}
+
+const (
+	touchInterval = 20 * time.Microsecond
+	touchBurst    = 1000 * touchInterval
+)
+
+// allow lets racing callers share a turn.
+func (l *touchLimit) allow(now Instant) bool {
+	next := Instant(l.next.Load())
+	if next > now+touchBurst {
+		return false
+	}
+	l.next.Store(int64(max(next, now) + touchInterval))
+	return true
 }

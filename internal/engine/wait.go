@@ -31,7 +31,7 @@ func (l *Load) Suits(seen ledger.Position) bool {
 
 func (l *Load) unmarked() bool {
 	e := l.engine
-	return e.ledger.Check(markable(l.allTags()), l.stamp).Kind == ledger.None &&
+	return e.ledger.Check(markable(nil, l.allTags()), l.stamp).Kind == ledger.None &&
 		!slices.ContainsFunc(l.trace.basesSoFar(), func(b *basis) bool { return b.invalid.Load() || !e.valid(b) || b.expired.Load() })
 }
 

@@ -44,9 +44,7 @@ type Verdict struct {
 type Ledger struct {
 	position atomic.Uint64
 
-	// latest holds, for each bucket of tags, the position of its newest mark.
-	// It answers most checks without the lock, and it is never trimmed.
-	latest []atomic.Uint64
+	buckets []bucket
 
 	bytes    atomic.Int64
 	turnover chan struct{}
@@ -61,11 +59,11 @@ const maxBuckets = 1 << 15
 
 // New returns an empty ledger that will use about maxBytes at most.
 func New(maxBytes int64) *Ledger {
-	buckets := min(maxBuckets, 1<<bits.Len64(uint64(maxBytes/64)))
+	buckets := min(maxBuckets, 1<<bits.Len64(uint64(maxBytes/128)))
 	l := &Ledger{
-		latest:   make([]atomic.Uint64, buckets),
+		buckets:  make([]bucket, buckets),
 		turnover: make(chan struct{}, 1),
-		limit:    (maxBytes - int64(buckets)*8) / 2,
+		limit:    (maxBytes - int64(buckets)*bucketBytes) / 2,
 	}
 	l.account()
 	return l
@@ -112,7 +110,7 @@ func (l *Ledger) append(kind Kind, now time.Duration, tags ...Tag) Position {
 			l.trim()
 		}
 		l.young.add(tag, kind, next, now)
-		l.bucket(tag).Store(uint64(next))
+		l.bucket(tag).add(tag, next)
 	}
 	l.account()
 	return next
@@ -128,17 +126,17 @@ func (l *Ledger) trim() {
 }
 
 func (l *Ledger) account() {
-	l.bytes.Store(int64(len(l.latest))*8 + l.young.bytes + l.old.bytes)
+	l.bytes.Store(int64(len(l.buckets))*bucketBytes + l.young.bytes + l.old.bytes)
 }
 
-func (l *Ledger) bucket(tag Tag) *atomic.Uint64 {
-	return &l.latest[uint64(tag)&uint64(len(l.latest)-1)]
+func (l *Ledger) bucket(tag Tag) *bucket {
+	return &l.buckets[uint64(tag)&uint64(len(l.buckets)-1)]
 }
 
 // Check reports what has happened to any of the tags after the position since.
 func (l *Ledger) Check(tags []Tag, since Position) Verdict {
 	for i, tag := range tags {
-		if Position(l.bucket(tag).Load()) > since {
+		if l.bucket(tag).mayHave(tag, since) {
 			l.mu.RLock()
 			verdict := l.search(tags[i:], since)
 			l.mu.RUnlock()
@@ -151,7 +149,7 @@ func (l *Ledger) Check(tags []Tag, since Position) Verdict {
 func (l *Ledger) search(tags []Tag, since Position) Verdict {
 	var verdict Verdict
 	for _, tag := range tags {
-		if Position(l.bucket(tag).Load()) <= since {
+		if !l.bucket(tag).mayHave(tag, since) {
 			continue
 		}
 		if since < l.floor {
