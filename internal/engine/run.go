@@ -51,6 +51,7 @@ var errGoexit = errors.New("larder: the loader called runtime.Goexit")
 // run asks the store and then the source, and ends the jobs' loads however the
 // source exits. outer is the trace of the load that waits for them, if any.
 func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Trace) {
+	growStack(len(jobs))
 	returned := false
 	defer func() {
 		if !returned {
@@ -76,6 +77,15 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 		e.finish(source, jobs)
 	}
 	returned = true
+}
+
+// growStack has a new goroutine's stack grow now, while there is nothing on it to
+// move. It would otherwise grow twice deep inside otter, for a third of a miss's cost.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [5 << 10]byte
+	return frame[i&1]
 }
 
 func (e *Engine) crashed(jobs []Job, panicked any) {
