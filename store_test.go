@@ -261,7 +261,10 @@ func TestFailingStore(t *testing.T) {
 
 			p.store.misbehave(nil)
 			pass(10 * time.Second)
-			same(t, "once it is back", getMany(t.Context(), p.a, "set", "deleted", "k"), "hit:new miss:v1 miss:v1")
+			// One at a time: the breaker lets only one of several calls through.
+			want(t, get(t.Context(), p.a, "set"), larder.Hit, "new")
+			want(t, get(t.Context(), p.a, "deleted"), larder.Miss, "v1")
+			want(t, get(t.Context(), p.a, "k"), larder.Miss, "v1") // its write had failed
 		})
 	}
 

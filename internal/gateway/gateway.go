@@ -155,12 +155,12 @@ func (g *Gateway) AdminURL() string {
 // Serve answers requests until ctx is done, then lets those in progress finish.
 func (g *Gateway) Serve(ctx context.Context) error {
 	defer g.close()
+	g.log.Info("serving", "url", g.URL(), "origin", g.site, "admin", g.AdminURL(), "memory", g.config.Memory.String())
 	failed := make(chan error, 2)
 	go func() { failed <- g.server.Serve(g.listener) }()
 	if g.adminServer != nil {
 		go func() { failed <- g.adminServer.Serve(g.adminListener) }()
 	}
-	g.log.Info("serving", "url", g.URL(), "origin", g.site, "admin", g.AdminURL(), "memory", g.config.Memory.String())
 	select {
 	case err := <-failed:
 		return err
