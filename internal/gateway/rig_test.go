@@ -203,6 +203,7 @@ func startGateway(t *testing.T, p protocol, origin string, flags ...string) *rig
 	t.Cleanup(func() {
 		transport.CloseIdleConnections()
 		<-g.stopped
+		g.Gateway = nil // package testing keeps this function, and the cache's tables are megabytes
 		if log := g.log.String(); strings.Contains(log, "panic") {
 			t.Errorf("the gateway logged:\n%s", log)
 		}
