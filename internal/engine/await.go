@@ -99,7 +99,8 @@ func (r *reader) fail(reading *Reading, err error) (answered bool) {
 // standIn answers with a stored entry, if one may stand in for a load. It looks
 // the key up again because the old entry may have been invalidated during the wait.
 func (r *reader) standIn(reading *Reading, cause error) bool {
-	found, now := r.Lookup(reading.Key), r.Now()
+	now := r.Now()
+	found := r.LookupAt(reading.Key, now)
 	switch {
 	case found == nil || !found.ServableOnError(now):
 		return false

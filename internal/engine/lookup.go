@@ -33,8 +33,9 @@ func (e *Engine) Peek(ctx context.Context, source *Source, request Request) Answ
 	if e.Closed() {
 		return Answer{Err: ErrClosed}
 	}
-	found := e.Lookup(request.Key)
-	if source.Codec != nil && !r.scope.Bypass && (found == nil || found.recheckDue(e.Now())) {
+	now := e.Now()
+	found := e.LookupAt(request.Key, now)
+	if source.Codec != nil && !r.scope.Bypass && (found == nil || found.recheckDue(now)) {
 		// A load that never starts: it only stamps the copy from the store.
 		e.consultStore(source, e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: true}))
 	}

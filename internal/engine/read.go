@@ -122,10 +122,11 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 	}
 	terms.tiered = r.source.Codec != nil && !terms.transient
 	for {
+		now := r.Now()
 		if !terms.transient {
-			reading.found = r.Lookup(reading.Key)
+			reading.found = r.LookupAt(reading.Key, now)
 		}
-		found, now := reading.found, r.Now()
+		found := reading.found
 		switch {
 		case found != nil && !found.recheckDue(now) && r.serve(reading, found, now):
 			return true

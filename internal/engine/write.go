@@ -17,11 +17,12 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	}
 	e.noteLogLevel()
 	load := e.newLoad(request.Key, nil, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: source.Codec != nil})
-	// Whether or not it is still valid: a write often follows an invalidation.
-	if old := e.memory.peek(request.Key); old != nil && len(content.Tags) == 0 {
+	// The old entry need not be valid: a write often follows an invalidation.
+	if len(content.Tags) > 0 {
+		load.trace.Tag(content.Tags...)
+	} else if old := e.memory.peek(request.Key); old != nil {
 		load.trace.Renew(old)
 	}
-	load.trace.Tag(content.Tags...)
 	entry := load.newEntry(request.Key, content, load.allTags())
 	stored := e.replace(entry, nil)
 	switch {
