@@ -9,6 +9,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/ledger"
+	"github.com/larder-cache/larder/internal/urltag"
 )
 
 // Everything is the tag that every entry has.
@@ -71,8 +72,8 @@ func loggable(tags []string) []string {
 	for i, tag := range tags {
 		if parts := strings.SplitN(tag, ":", 4); len(parts) == 4 && strings.HasPrefix(tag, keyTagPrefix) {
 			tags[i] = keyTagPrefix + parts[2] + ":*"
-		} else if strings.HasPrefix(tag, "larder:url:") {
-			tags[i] = "larder:url:*"
+		} else if strings.HasPrefix(tag, urltag.Prefix) {
+			tags[i] = urltag.Prefix + "*"
 		}
 	}
 	return tags

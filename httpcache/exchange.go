@@ -125,7 +125,7 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 
 // send answers the client from a whole response.
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
-	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil && entry != nil {
+	if outer := engine.TraceOf(x.Context()); outer != nil && entry != nil {
 		outer.Rest(entry) // see tagOuterLoad
 	}
 	reply := x.reply(&x.request, entry, object, o, now)
@@ -141,7 +141,7 @@ func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engi
 // tagOuterLoad gives a response's tags and privacy to the load, if any, that made the request.
 // Otherwise what it builds from the response would outlive the response's invalidation.
 func (x *exchange) tagOuterLoad(load *engine.Load) {
-	if outer := engine.ScopeOf(x.Context()).Trace; outer != nil {
+	if outer := engine.TraceOf(x.Context()); outer != nil {
 		outer.Tag(x.tags()...)
 		outer.Include(load.Trace())
 		if load.Exclusive() {

@@ -46,7 +46,7 @@ func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 			ForceAttemptHTTP2:      true,
 			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			DisableCompression:     true,
-		}, origin.Scheme, origin.Hostname(), origin.Port()),
+		}, origin),
 	}
 	p.reverse = httputil.ReverseProxy{
 		Rewrite:        p.rewrite,

@@ -10,7 +10,9 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"net/url"
 	"os"
+	"strconv"
 	"time"
 )
 
@@ -24,13 +26,10 @@ type transport struct {
 	idle    idleConns
 }
 
-func newTransport(general *http.Transport, scheme, host, port string) *transport {
+func newTransport(general *http.Transport, origin *url.URL) *transport {
 	t := &transport{general: general, idle: idleConns{limit: general.MaxIdleConnsPerHost, timeout: general.IdleConnTimeout}}
-	if scheme == "http" && canProbe {
-		if port == "" {
-			port = "80"
-		}
-		t.address = net.JoinHostPort(host, port)
+	if origin.Scheme == "http" && canProbe {
+		t.address = net.JoinHostPort(origin.Hostname(), strconv.Itoa(portOf(origin)))
 	}
 	return t
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// Prefix starts the tag of every URL.
+const Prefix = "larder:url:"
+
 // For returns the tag of a path and query on one host or, if host is empty, on any.
 // The target is unescaped, so that every spelling of a URL has the same tag.
 func For(host, target string) string {
@@ -14,7 +17,7 @@ func For(host, target string) string {
 		path, _, _ := strings.Cut(target, "?")
 		target = unescape(path) + unescape(target[len(path):])
 	}
-	return "larder:url:" + host + target
+	return Prefix + host + target
 }
 
 func unescape(s string) string {
