@@ -9,8 +9,9 @@ import (
 
 // Process is a running program that does not outlive this one.
 type Process struct {
-	cmd    *exec.Cmd
-	exited chan struct{}
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	failure error
 }
 
 // StartProcess starts cmd, and kills it when t cleans up.
@@ -34,7 +35,7 @@ func spawn(t T, cmd *exec.Cmd) *Process {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			_ = cmd.Wait() // Most are killed, so the status says nothing.
+			p.failure = cmd.Wait()
 		}
 	}()
 	must(t, <-started)
@@ -50,6 +51,9 @@ func (p *Process) Exited() bool {
 		return false
 	}
 }
+
+// Succeeded reports whether the process has ended with status zero.
+func (p *Process) Succeeded() bool { return p.Exited() && p.failure == nil }
 
 // Kill ends the process and its children as a crash would, and waits for that.
 func (p *Process) Kill() {
