@@ -1,0 +1,116 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/larder-cache/larder/store/internal/sqlstore"
+)
+
+// call runs a statement, in which %q is the schema, and scans its one row into results.
+func (s *Store) call(ctx context.Context, pool *pgxpool.Pool, statement string, args []any, results ...any) error {
+	if s.life.Err() != nil {
+		return failed(sqlstore.ErrClosed)
+	}
+	statement = fmt.Sprintf(statement, s.options.Schema)
+	for retried := false; ; retried = true {
+		if err := s.ensureSchema(ctx); err != nil {
+			return failed(err)
+		}
+		err := withConn(ctx, pool, func(conn *pgx.Conn) error { return exchange(ctx, conn, statement, args, results) })
+		if retried || !isMissing(err) {
+			return failed(err)
+		}
+		s.ready.Store(false)
+	}
+}
+
+// exchange takes one round trip, in binary, and leaves nothing behind in the
+// session, which a pooler may give to someone else. Each of pgx's own modes lacks one of those.
+func exchange(ctx context.Context, conn *pgx.Conn, statement string, args, results []any) error {
+	types := conn.TypeMap()
+	oids, values := make([]uint32, len(args)), make([][]byte, len(args))
+	for i, arg := range args {
+		oids[i] = oidOf(arg)
+		var err error
+		// Given a nil buffer, an empty string would come out as NULL.
+		if values[i], err = types.Encode(oids[i], pgtype.BinaryFormatCode, arg, []byte{}); err != nil {
+			return err
+		}
+	}
+	binary := []int16{pgtype.BinaryFormatCode}
+	rows := pgx.RowsFromResultReader(types, conn.PgConn().ExecParams(ctx, statement, values, oids, binary, binary))
+	_, err := pgx.ForEachRow(rows, results, func() error { return nil })
+	return err
+}
+
+func oidOf(arg any) uint32 {
+	switch arg.(type) {
+	case bool:
+		return pgtype.BoolOID
+	case []bool:
+		return pgtype.BoolArrayOID
+	case int64:
+		return pgtype.Int8OID
+	case []int64:
+		return pgtype.Int8ArrayOID
+	case string:
+		return pgtype.TextOID
+	case []string:
+		return pgtype.TextArrayOID
+	case []byte:
+		return pgtype.ByteaOID
+	case [][]byte:
+		return pgtype.ByteaArrayOID
+	}
+	panic(fmt.Sprintf("postgres: no SQL type for %T", arg))
+}
+
+func withConn(ctx context.Context, pool *pgxpool.Pool, use func(*pgx.Conn) error) error {
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+
+	err = use(conn.Conn())
+	switch {
+	case conn.Conn().IsClosed():
+		// pgx spends up to 15 s taking leave of a silent server, and the pool would keep its place for that long.
+		conn.Hijack()
+	case isReadOnly(err):
+		// After a failover, a new connection may find the new primary.
+		conn.Conn().Close(ctx)
+	}
+	return err
+}
+
+// dialUntil makes connections that are closed when life ends, whatever pgx is waiting for on them.
+func dialUntil(life context.Context, dial pgconn.DialFunc) pgconn.DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &mortalConn{conn, context.AfterFunc(life, func() { conn.Close() })}, nil
+	}
+}
+
+type mortalConn struct {
+	net.Conn
+	forget func() bool
+}
+
+func (c *mortalConn) Close() error {
+	c.forget()
+	return c.Conn.Close()
+}

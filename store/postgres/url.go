@@ -1,0 +1,53 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/larder-cache/larder/store/internal/sqlstore"
+)
+
+// parseURL never quotes the URL, or an error that does: in a malformed one, any part may be the password.
+func parseURL(url string) (*pgxpool.Config, Options, error) {
+	scheme, rest, _ := strings.Cut(url, "://")
+	if scheme = strings.ToLower(scheme); scheme != "postgres" && scheme != "postgresql" {
+		return nil, Options{}, errors.New("the URL must begin with postgres:// or postgresql://")
+	}
+	// Otherwise part of a password would be taken for the host or the database, which errors name.
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?") {
+		return nil, Options{}, errors.New("malformed URL: write @, / and ? in a password or a parameter as %40, %2F and %3F")
+	}
+	config, err := pgxpool.ParseConfig(scheme + "://" + rest)
+	if err != nil {
+		return nil, Options{}, malformed(err)
+	}
+
+	// pgx would send the parameters that it does not know to the server.
+	params := config.ConnConfig.RuntimeParams
+	options := Options{Schema: params["schema"]}
+	if text, ok := params["max_marks"]; ok {
+		if options.MaxMarks, err = sqlstore.ParseMaxMarks(text); err != nil {
+			return nil, Options{}, err
+		}
+	}
+	delete(params, "schema")
+	delete(params, "max_marks")
+	return config, options, nil
+}
+
+// malformed passes on no more of pgx's complaint than what it is about.
+func malformed(err error) error {
+	complaint := err.Error()
+	if i := strings.LastIndex(complaint, "`: "); i >= 0 {
+		complaint = complaint[i:]
+	}
+	for _, subject := range []string{"sslmode", "TLS", "connect_timeout", "target_session_attrs", "pool_", "service", "port"} {
+		if strings.Contains(complaint, subject) {
+			return fmt.Errorf("malformed URL: check its %s setting", strings.TrimSuffix(subject, "_"))
+		}
+	}
+	return errors.New("malformed URL: want postgres://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE, with % written as %25")
+}
