@@ -199,7 +199,7 @@ func TestLinksNoDriverOrTelemetry(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{.ImportPath}} {{with .Module}}{{.Path}}{{end}}", ".").Output()
 	noError(t, err)
 	const own = "github.com/larder-cache/larder"
-	allowed := []string{"", own, "github.com/maypok86/otter/v2", "github.com/klauspost/compress"}
+	allowed := []string{"", own, "github.com/maypok86/otter/v2", "github.com/klauspost/compress", "github.com/goccy/go-json"}
 	for line := range strings.Lines(string(out)) {
 		path, module, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if !slices.Contains(allowed, module) || path == "net/http" {
