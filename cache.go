@@ -35,6 +35,9 @@ func New(config Config) (*Cache, error) {
 		Store:          config.Store,
 		StoreTimeout:   min(config.StoreTimeout, config.LoadTimeout),
 		MaxStoredSize:  config.MaxStoredSize,
+		Name:           config.Name,
+		Deploy:         config.Deploy,
+		Leaseless:      config.Leaseless,
 	}))}
 	if len(config.Policies) > 0 {
 		c.audit = time.AfterFunc(time.Minute, c.reportUnusedPolicies)
@@ -42,8 +45,8 @@ func New(config Config) (*Cache, error) {
 	return c, nil
 }
 
-// Close cancels the running loads, waits for writes to the store and frees the
-// entries. Later reads and invalidations return ErrClosed. It does not close the store.
+// Close cancels the running loads, waits for writes to the store, gives up the lease
+// and frees the entries. Later reads and invalidations return ErrClosed. It does not close the store.
 func (c *Cache) Close() error {
 	if c.audit != nil && c.audit.Stop() {
 		c.reportUnusedPolicies()

@@ -47,18 +47,25 @@ type Config struct {
 	// answer the first reload with the old value.
 	RepeatInvalidationAfter time.Duration
 
-	// Store is a second tier for the values of queries. Without one, everything is in memory.
+	// Store is a second tier. Without one, everything is in memory. A store.Shared,
+	// such as Redis, also carries invalidations and load locks between processes.
 	Store store.Store
 
-	// Name starts every key in the store. The default is "larder".
+	// Name starts every key in the store. Caches with one name and store share
+	// their entries and invalidations. The default is "larder".
 	Name string
+
+	// Leaseless has every read ask a shared store for new invalidations, so that no
+	// invalidation ever waits for this process. Set it on a host that freezes
+	// processes between requests, as serverless ones do.
+	Leaseless bool
 
 	// Deploy names the running build. A query does not see the stored values of
 	// another deploy, unless it has Options.AcrossDeploys.
 	Deploy string
 
 	// StoreTimeout is the longest that a read waits for the store. Writes get ten
-	// times as long. The default is 100 milliseconds.
+	// times as long. The default is a shared store's own, and 100 milliseconds for any other.
 	StoreTimeout time.Duration
 
 	// MaxStoredSize is the most bytes, before compression, that are written to or
@@ -106,6 +113,10 @@ func (c *Config) setDefaults() {
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, 30*time.Second)
 	c.RefreshWorkers = cmp.Or(c.RefreshWorkers, 32)
 	c.Name = cmp.Or(c.Name, "larder")
+	if shared, ok := c.Store.(store.Shared); ok {
+		traits := shared.Traits()
+		c.StoreTimeout, c.Leaseless = cmp.Or(c.StoreTimeout, traits.Timeout), c.Leaseless || traits.Leaseless
+	}
 	c.StoreTimeout = cmp.Or(c.StoreTimeout, 100*time.Millisecond)
 	c.MaxStoredSize = cmp.Or(c.MaxStoredSize, 32<<20)
 	c.Logger = cmp.Or(c.Logger, slog.Default())

@@ -102,7 +102,7 @@ func (q *Query[K, V]) prepare(name string) (err error) {
 			return fmt.Errorf("%v would lose data in the store: %w (change the type, or set Options.Codec or Options.MemoryOnly)",
 				reflect.TypeFor[V](), err)
 		}
-		q.codec = &engine.Codec{Pack: q.pack, Unpack: q.unpack}
+		q.codec = &engine.Codec{Pack: q.pack, Unpack: q.unpack, PackError: q.packError, UnpackError: engine.UnpackRemoteError}
 	}
 
 	deploy := config.Deploy
@@ -131,7 +131,8 @@ func (q *Query[K, V]) connect() {
 	}
 	q.one = source(q.loadOne)
 	if q.options.LoadMany != nil {
-		if q.many = source(q.loadMany); q.load == nil {
+		q.many = source(q.loadMany)
+		if q.many.Batched = true; q.load == nil {
 			q.one = q.many
 		}
 	}

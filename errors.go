@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/fleet"
 )
 
 // Errors that a loader returns, or wraps, to say what the origin answered.
@@ -31,6 +32,9 @@ var (
 	ErrExpired = engine.ErrExpired
 	// ErrSlow is the Cause of a value whose reload has passed Policy.SoftTimeout.
 	ErrSlow = engine.ErrSlow
+	// ErrUnconfirmed is in the Cause of a value that may have been invalidated, because
+	// this process is cut off from the ledger or the ledger has been lost since its load.
+	ErrUnconfirmed = engine.ErrUnconfirmed
 )
 
 // Errors of the cache's own.
@@ -43,6 +47,10 @@ var (
 
 	// ErrRefreshLimited is returned by Refresh for a key that was refreshed a moment ago.
 	ErrRefreshLimited = errors.New("larder: the key was refreshed a moment ago")
+
+	// ErrCutOff is wrapped by the error of an invalidation or a write that did not reach
+	// the ledger. It has taken effect in this process, and is sent when the store is back.
+	ErrCutOff = fleet.ErrCutOff
 
 	// ErrNoLedger is returned by an invalidation of tags when the store has no
 	// ledger to share it through. It has taken effect in this process only.

@@ -13,7 +13,7 @@ import (
 )
 
 // Everything is the tag that every entry has.
-const Everything = engine.EverythingTag
+const Everything = ledger.EverythingName
 
 // UserTag returns the tag of every value of a user's, and of every value built from one.
 func UserTag(user string) string { return hashedUserTag(keys.Hash(user)) }
@@ -24,6 +24,9 @@ func hashedUserTag(hash string) string { return "larder:user:" + hash }
 // after it has returned nil gets a value whose load began before the call, not
 // even as a stale one. It takes effect even if ctx is done, since the write that
 // it follows has happened.
+//
+// With a shared store it waits until every other process has heard: two round trips,
+// or two seconds at most if one has died. ctx can end that wait, with an error.
 func (c *Cache) Invalidate(ctx context.Context, tags ...string) error {
 	return c.mark(ctx, ledger.Hard, tags)
 }
@@ -40,16 +43,16 @@ func (c *Cache) mark(ctx context.Context, kind ledger.Kind, tags []string) error
 		return nil
 	}
 	tags = slices.Clone(tags) // a repeat outlives the call
-	err := c.invalidate(ctx, kind, tags, func() error { return engine.Of(c).Mark(kind, tags...) })
-	if err == nil && c.config.Store != nil {
+	err := c.invalidate(ctx, kind, tags, func(ctx context.Context) error { return engine.Of(c).Mark(ctx, kind, tags...) })
+	if err == nil && c.config.Store != nil && !engine.Of(c).Shared() {
 		return ErrNoLedger
 	}
 	return err
 }
 
 // invalidate makes an invalidation of the tags, logs it and has it repeated.
-func (c *Cache) invalidate(ctx context.Context, kind ledger.Kind, tags []string, apply func() error) error {
-	e, err := engine.Of(c), apply()
+func (c *Cache) invalidate(ctx context.Context, kind ledger.Kind, tags []string, apply func(context.Context) error) error {
+	e, err := engine.Of(c), apply(ctx)
 	if e.Closed() {
 		return ErrClosed
 	}
@@ -58,7 +61,7 @@ func (c *Cache) invalidate(ctx context.Context, kind ledger.Kind, tags []string,
 			slog.Any("tags", loggable(tags)), slog.Int("count", len(tags)), slog.Bool("soft", kind == ledger.Soft))
 	}
 	if delay := c.config.RepeatInvalidationAfter; delay > 0 {
-		if refused := e.Repeat(delay, tags, apply); err == nil {
+		if refused := e.Repeat(delay, tags, func() error { return apply(context.Background()) }); err == nil {
 			err = refused
 		}
 	}

@@ -43,7 +43,17 @@ func (q *Query[K, V]) carried(caller context.Context) (values context.Context) {
 	return context.WithoutCancel(q.cache.config.Carry(caller, values))
 }
 
+// packError leaves out the errors whose kind callers test for. Each node then gets its own from the origin.
+func (q *Query[K, V]) packError(err error) (text string, ok bool) {
+	remote := engine.RemoteError{Text: err.Error(), Timeout: errors.Is(err, context.DeadlineExceeded)}
+	remote.Stale, remote.Fallback = q.excuses(err)
+	return remote.Pack(), !errors.Is(err, errNoLoader) && !isNotFound(err) && !isDenied(err)
+}
+
 func (q *Query[K, V]) excuses(err error) (stale, fallback bool) {
+	if remote, ok := err.(*engine.RemoteError); ok { //nolint:errorlint // wrapped, it is a nested read's, which another query judged
+		return remote.Stale, remote.Fallback && q.options.Fallback != nil
+	}
 	answered := isNotFound(err) || isDenied(err)
 	if stale = !answered; q.options.StaleIf != nil {
 		stale = q.options.StaleIf(err)
@@ -51,6 +61,8 @@ func (q *Query[K, V]) excuses(err error) (stale, fallback bool) {
 	// An error that the application takes for a passing one is that, whatever its status.
 	return stale, q.options.Fallback != nil && (stale || !answered)
 }
+
+var errNoLoader = errors.New("has no loader, and nothing is stored for the key")
 
 // An outcome is what a loader said about one key.
 type outcome[V any] struct {
@@ -64,7 +76,7 @@ type outcome[V any] struct {
 func (q *Query[K, V]) loadOne(ctx context.Context, jobs []engine.Job) {
 	job := &jobs[0]
 	if q.load == nil {
-		job.Err = fmt.Errorf("larder: query %q has no loader, and nothing is stored for the key", q.space.Name)
+		job.Err = fmt.Errorf("larder: query %q %w", q.space.Name, errNoLoader)
 		return
 	}
 	c, began := job.Arg.(*call[K]), q.engine.Now()

@@ -1,15 +1,12 @@
 package larder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/larder-cache/larder/internal/engine"
-	"github.com/larder-cache/larder/internal/parallel"
 )
-
-// unbatchedLoads bounds the loads that GetMany runs at once for a query without LoadMany.
-const unbatchedLoads = 8
 
 // GetMany returns a result for each key, in order. Each key is cached and loaded
 // as by Get, and those that need a load get one call of Options.LoadMany. Without
@@ -52,10 +49,8 @@ func (q *Query[K, V]) readMany(ctx context.Context, scope *engine.Scope, keys []
 			readings = append(readings, engine.Reading{Request: request})
 		}
 	}
-	if q.many != nil {
-		q.engine.Read(ctx, q.many, need, readings)
-	} else {
-		parallel.Each(len(readings), unbatchedLoads, func(n int) { q.engine.Read(ctx, q.one, need, readings[n:n+1]) })
+	if len(readings) > 0 {
+		q.engine.Read(ctx, cmp.Or(q.many, q.one), need, readings)
 	}
 	for n, i := range indexes {
 		if results[i].Err == nil {

@@ -18,7 +18,8 @@ type Result[V any] struct {
 	// LoadedAt is when it did, and LoadTime is how long it took to.
 	LoadedAt time.Time
 	LoadTime time.Duration
-	// Cause says why the value is Stale or a Fallback: ErrAged, ErrExpired, ErrSlow or the error of a load.
+	// Cause says why the value is Stale or a Fallback: ErrAged, ErrExpired, ErrSlow,
+	// ErrUnconfirmed or the error of a load.
 	Cause error
 	// Err says why there is no value. A read of one key also returns it.
 	Err error

@@ -23,6 +23,20 @@ type Stats struct {
 	MemoryBudget  int64 `json:"memory_budget"`
 	OverheadBytes int64 `json:"overhead_bytes"`
 	InFlightBytes int64 `json:"in_flight_bytes"`
+
+	// Ledger is zero without a shared store.
+	Ledger LedgerStats `json:"ledger,omitzero"`
+}
+
+// LedgerStats describe a cache's link to a shared ledger.
+type LedgerStats struct {
+	// State is "leased" while memory answers without asking, "idle" if the next read
+	// must first take a lease, "leaseless" if every read asks, or "cut off".
+	State string `json:"state"`
+	// Position is that of the newest invalidation that this cache has heard of.
+	Position uint64 `json:"position"`
+	// Unsent counts the tags that were invalidated here and have not reached the ledger.
+	Unsent int `json:"unsent"`
 }
 
 // Counts are the statistics of one query, or of all.
@@ -79,6 +93,7 @@ func (c *Cache) Stats() Stats {
 		MemoryBudget:  from.Budget,
 		OverheadBytes: from.Overhead,
 		InFlightBytes: from.InFlight,
+		Ledger:        LedgerStats(from.Ledger),
 	}
 	for name, space := range from.Spaces {
 		var counts Counts

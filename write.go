@@ -33,7 +33,7 @@ func (q *Query[K, V]) Delete(ctx context.Context, key K) error {
 		return err
 	}
 	request.Arg = nil // a repeat need not keep the key alive
-	return q.cache.invalidate(ctx, ledger.Hard, request.Tags[:1], func() error { return q.engine.Delete(q.one, request) })
+	return q.cache.invalidate(ctx, ledger.Hard, request.Tags[:1], func(ctx context.Context) error { return q.engine.Delete(ctx, q.one, request) })
 }
 
 // Clear invalidates every key of the query, for every user, and the values built from them.
@@ -55,7 +55,11 @@ func (q *Query[K, V]) Refresh(ctx context.Context, key K) (result Result[V], err
 	case interval > 0 && !q.engine.Closed() && !q.engine.Markers.Claim(request.Key, engine.ReloadClass, q.engine.Now(), interval):
 		result.Err = ErrRefreshLimited
 	default:
-		q.readRequest(ctx, request, engine.NeedReload, &result)
+		readings := []engine.Reading{{Request: request}}
+		q.engine.Read(ctx, q.one, engine.NeedReload, readings)
+		if q.render(&readings[0], &result); result.Err == nil {
+			result.Err = readings[0].Announced(ctx)
+		}
 	}
 	return result, result.Err
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/larder-cache/larder/internal/engine"
-	"github.com/larder-cache/larder/internal/ledger"
 )
 
 // An exchange is one client's request on its way to an answer.
@@ -16,8 +15,9 @@ type exchange struct {
 	next http.Handler
 	w    http.ResponseWriter // nil in a background fetch
 
-	// seen is the ledger's position when the request began.
-	seen ledger.Position
+	view engine.View
+	// fromStore is set once the request has waited for an entry to come from the store.
+	fromStore bool
 	// forward is why the request could not be answered from memory.
 	forward forwardReason
 }
@@ -31,12 +31,21 @@ func (x *exchange) serve() {
 		x.pass(x.bypass)
 		return
 	}
-	x.seen = x.engine.Position()
+	x.view = x.engine.View(x.Context())
 	var buffer keyBuffer
-	for waits := 0; ; {
+	for waits, fetches, fetched := 0, 0, ""; ; {
 		found, id := x.find(&x.request, buffer[:0])
 		if x.serveStored(found) {
 			return
+		}
+		key := engine.Key{Space: x.space, ID: string(id)}
+		unshareable := x.engine.Markers.Has(key, x.class(), found.now)
+		// Asked again only for another key, which a signpost has led to.
+		if x.engine.Shared() && !unshareable && fetched != key.ID && fetches < maxWaits {
+			if fetched, fetches = key.ID, fetches+1; x.engine.Fetch(x.Context(), &x.view, key, x.tags(), found.entry) {
+				x.fromStore = true
+				continue
+			}
 		}
 		x.forward = found.forwardReason()
 		switch {
@@ -51,16 +60,18 @@ func (x *exchange) serve() {
 			return
 		}
 
-		key := engine.Key{Space: x.space, ID: string(id)}
-		if unshareable := x.engine.Markers.Has(key, x.class(), found.now); unshareable || found.neverShared() || waits >= maxWaits {
+		if unshareable || found.neverShared() || waits >= maxWaits {
 			x.fetchAlone(key, found, unshareable)
 			return
 		}
-		switch load, role := x.engine.Begin(key, found.entry, x.tags()); role {
-		case engine.Leader:
+		load, role := x.engine.Begin(key, found.entry, x.tags())
+		switch {
+		case role == engine.Late:
+			waits++
+		case role == engine.Leader && x.engine.TakeTurn(&x.view, load):
 			x.fetchShared(key, load)
 			return
-		case engine.Waiter:
+		default: // a leader too, if another node's load has ended its own
 			switch x.wait(load) {
 			case answered:
 				return
@@ -69,8 +80,6 @@ func (x *exchange) serve() {
 			case lookAgain:
 				waits++
 			}
-		case engine.Late:
-			waits++
 		}
 	}
 }
@@ -80,14 +89,16 @@ func (x *exchange) serveStored(found finding) bool {
 	switch {
 	case found.object == nil:
 		return false
-	case found.entry.Fresh(found.now):
+	case x.view.Fresh(found.entry, found.now):
 		x.send(found.entry, found.object, outcome{status: engine.Hit}, found.now)
-	case found.entry.ServableWhileRevalidating(found.now):
-		why := staleDetail(found.entry.StaleCause())
-		if !x.noStore && found.entry.ClaimRefresh(found.now) {
+	case x.view.Servable(found.entry, found.now):
+		why := staleDetail(x.view.Cause(found.entry, nil))
+		if !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
 			background := x.detach()
 			x.engine.Refresh(found.entry, x.tags(), func(load *engine.Load) {
-				background.fetchShared(found.entry.Key(), load)
+				if background.engine.TakeTurn(&background.view, load) {
+					background.fetchShared(found.entry.Key(), load)
+				}
 			})
 		}
 		x.send(found.entry, found.object, outcome{status: engine.Stale, detail: why}, found.now)
@@ -104,20 +115,23 @@ func (x *exchange) detach() *exchange {
 	r.Body = http.NoBody
 	delete(r.Header, "Range")
 	delete(r.Header, "If-Range")
-	return &exchange{Middleware: x.Middleware, next: x.next, request: inspect(r)}
+	return &exchange{Middleware: x.Middleware, next: x.next, request: inspect(r), view: x.view}
 }
 
 // standIn returns the stored response that may replace a failure of the origin.
 // It looks again, because the one found before the load may have been invalidated since.
 func (x *exchange) standIn(failure *originError) (finding, bool) {
 	found, _ := x.find(&x.request, nil)
-	return found, found.object != nil && found.entry.ServableOnError(found.now) &&
+	return found, found.object != nil && x.view.ServableOnError(found.entry, found.now) &&
 		(failure.unreachable() || (found.object.staleIfError && failure.allowsStale()))
 }
 
 func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bool) {
 	o := outcome{status: engine.Stale, forward: forwardStale, originStatus: failure.status, collapsed: collapsed, detail: failure.detail()}
-	if found.entry.Fresh(found.now) {
+	switch {
+	case x.view.Unconfirmed(found.entry):
+		o.detail = detailUnconfirmed
+	case found.entry.Fresh(found.now):
 		o = outcome{status: engine.Hit} // another load has succeeded meanwhile
 	}
 	x.send(found.entry, found.object, o, x.engine.Now())
@@ -127,6 +141,9 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
 	if outer := engine.TraceOf(x.Context()); outer != nil && entry != nil {
 		outer.Rest(entry) // see tagOuterLoad
+		if o.detail == detailUnconfirmed {
+			outer.Inherit(false, engine.Answer{Status: engine.Stale, Age: entry.Age(now), Err: engine.ErrUnconfirmed})
+		}
 	}
 	reply := x.reply(&x.request, entry, object, o, now)
 	if unpin := x.pinWhileSent(&reply); unpin != nil {
@@ -151,7 +168,9 @@ func (x *exchange) tagOuterLoad(load *engine.Load) {
 }
 
 func (x *exchange) writeHead(reply *reply) {
-	x.space.Count(reply.outcome.status)
+	if x.space.Count(reply.outcome.status); x.fromStore && reply.outcome.status == engine.Hit {
+		x.space.CountStoreHit()
+	}
 	reply.writeHead(x.w)
 }
 

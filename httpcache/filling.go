@@ -82,7 +82,9 @@ func (f *fetch) streamToClient() {
 			f.logPanic(panicked)
 		}
 	}()
-	f.load.Publish(f.fill)
+	if f.load.Publish(f.fill); f.fill.object.length < 0 {
+		f.load.MayNeverEnd()
+	}
 	f.streaming.sent = f.w == nil || f.stream(f.fill, f.streaming.cursor, nil)
 }
 

@@ -58,8 +58,8 @@ func (f *fetch) decline(why detail) {
 	}
 	// Set before the waiters wake.
 	f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
-	if stale := f.load.Previous; stale != nil && why != detailTooSlow {
-		f.engine.Drop(stale) // the origin has moved on from it
+	if why != detailTooSlow {
+		f.load.Discard()
 	}
 	f.load.Abandon()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
+	"github.com/larder-cache/larder/internal/keys"
 )
 
 // Config configures a Middleware. The zero Config works.
@@ -28,6 +29,11 @@ type Config struct {
 	// a broken body or a load that times out, unless it forbids that or has its
 	// own stale-if-error. The default is 10 minutes; a negative value means never.
 	StaleIfUnreachable time.Duration
+
+	// Name says whose responses these are in a shared store. Middlewares with one
+	// name, in any process, serve each other's, so they must wrap the same handler.
+	// Each Middleware of a Cache needs a different one.
+	Name string
 }
 
 type handle = hit.Handle
@@ -57,10 +63,20 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 		maxObjectSize:      cmp.Or(config.MaxObjectSize, min(16<<20, largest)),
 		staleIfUnreachable: max(0, cmp.Or(config.StaleIfUnreachable, 10*time.Minute)),
 	}
-	m.space = e.Space("http", m)
+	if !e.Shared() {
+		m.space = e.Space("http", m)
+	} else if m.space = e.SharedSpace("http", m.storePrefix(config.Name), storeCodec); m.space == nil {
+		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
+	}
 	m.coder = newCoder(e, m.maxObjectSize)
 	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
+}
+
+// storePrefix tells apart whatever would store another response, or the same one for longer.
+func (m *Middleware) storePrefix(name string) string {
+	fingerprint := keys.Hash(fmt.Sprintf("%q %q %d", name, m.engine.Deploy, m.staleIfUnreachable))
+	return fmt.Sprintf("%s:http:v1:%s:", m.engine.Name, fingerprint[:12])
 }
 
 // Handler returns next behind the cache.
@@ -83,8 +99,9 @@ func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool)
 		return hit.Response{}, false
 	}
 	var buffer keyBuffer
+	trustedUntil := m.engine.TrustedUntil()
 	found, _ := m.find(&q, buffer[:0])
-	if found.object == nil || !found.entry.Fresh(found.now) {
+	if found.object == nil || !found.entry.Fresh(found.now) || found.now >= trustedUntil || found.entry.Doubted() {
 		return hit.Response{}, false
 	}
 	reply := m.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)

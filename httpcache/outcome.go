@@ -69,6 +69,7 @@ const (
 	// Why an answer is stale.
 	detailAged        detail = "aged"
 	detailExpired     detail = "expired"
+	detailUnconfirmed detail = "unconfirmed"
 	detailUnreachable detail = "origin-unreachable"
 	detailOriginError detail = "origin-error"
 	detailStalePart   detail = "stale-part"
@@ -76,6 +77,8 @@ const (
 
 func staleDetail(cause error) detail {
 	switch {
+	case errors.Is(cause, engine.ErrUnconfirmed):
+		return detailUnconfirmed
 	case errors.Is(cause, engine.ErrAged):
 		return detailAged
 	case errors.Is(cause, engine.ErrExpired):
@@ -93,7 +96,9 @@ func (o *outcome) inherit(load *engine.Load) time.Duration {
 	}
 	part := load.Trace().Inherited()
 	if part.Status != 0 && o.status == engine.Miss {
-		o.status, o.detail = engine.Stale, detailStalePart
+		if o.status, o.detail = engine.Stale, detailStalePart; errors.Is(part.Err, engine.ErrUnconfirmed) {
+			o.detail = detailUnconfirmed
+		}
 	}
 	return part.Age
 }

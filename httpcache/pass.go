@@ -106,17 +106,16 @@ func (p *passWriter) handlerEnded() {
 	switch {
 	case !p.wroteHead: // it panicked
 		p.mayHaveChanged()
-	case p.engine.LoadsBegun() != p.loadsBegun:
+	case p.engine.Shared() || p.engine.LoadsBegun() != p.loadsBegun:
 		// It may have made its change after writing its header, and a load that
-		// began in between may hold the old state.
+		// began in between, on any node, may hold the old state.
 		p.mark(ledger.Hard, p.changed)
 	}
 }
 
 func (p *passWriter) mark(kind ledger.Kind, tags []string) {
-	for _, tag := range tags {
-		_ = p.engine.MarkIfUsed(kind, tag) // fails only once the cache is closed and empty
-	}
+	// The write has happened, so its answer goes out regardless. A node that is cut off sends the mark later.
+	_ = p.engine.MarkIfUsed(p.ctx, kind, tags)
 }
 
 func (p *passWriter) Write(b []byte) (int, error) {

@@ -49,7 +49,7 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 	for {
 		n, state := l.read(x.Context(), c, piece[:], joined == nil, flush)
 		// Checked after each read, because a handler may tag its response while it writes it.
-		if state == overtaken || (state != broken && joined != nil && !joined.Suits(x.seen)) {
+		if state == overtaken || (state != broken && joined != nil && !joined.Suits(&x.view)) {
 			l.leave(c)
 			return x.resume(o, sent)
 		}

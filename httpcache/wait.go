@@ -43,7 +43,7 @@ func (x *exchange) wait(load *engine.Load) waitEnd {
 // joinFill streams a body that is still arriving. It decides nothing if the request needs the whole of it first.
 func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bool) {
 	switch o := l.object; {
-	case !load.Suits(x.seen):
+	case !load.Suits(&x.view):
 		load.Withdraw()
 		return lookAgain, true
 	case !isVariantFor(&x.request, l.key, o):
@@ -75,7 +75,11 @@ func (x *exchange) takeResult(load *engine.Load) waitEnd {
 	if err != nil {
 		return x.shareFailure(err)
 	}
-	if entry == nil || !load.Suits(x.seen) {
+	if load.FromStore() {
+		x.fromStore = true
+		return lookAgain // memory has it now
+	}
+	if entry == nil || !load.Suits(&x.view) {
 		return lookAgain
 	}
 	o := entry.Value.(*object)

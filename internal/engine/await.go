@@ -11,11 +11,14 @@ import (
 // await waits for the reading's load, and reports whether that has answered it.
 func (r *reader) await(reading *Reading) (answered bool) {
 	load := reading.load
-	if outer := r.scope.Trace; outer != nil && reading.role == Waiter && !load.Ended() {
-		if reading.alone = !r.waits.add(outer, load); reading.alone {
+	// A leader's wait is recorded by run, but not before it has the load's turn in the fleet.
+	if outer := r.scope.Trace; outer != nil && (reading.role == Waiter || r.shared != nil) && !load.Ended() {
+		if r.waits.add(outer, load) {
+			defer r.waits.remove(outer, load)
+		} else if reading.role == Waiter {
+			reading.alone = true
 			return false
 		}
-		defer r.waits.remove(outer, load)
 	}
 	if r.giveUpOn(reading) {
 		return true
@@ -31,7 +34,7 @@ func (r *reader) await(reading *Reading) (answered bool) {
 		case load.Exclusive():
 			reading.alone = true
 			return false
-		case !load.Suits(r.seen):
+		case !load.Suits(&r.view):
 			return false
 		}
 	}
@@ -57,7 +60,7 @@ func (r *reader) await(reading *Reading) (answered bool) {
 // and says so, if the caller leaves or the soft timeout passes.
 func (r *reader) giveUpOn(reading *Reading) bool {
 	var slow <-chan time.Time
-	mayStandIn := reading.found != nil || reading.load.tiered // the load may bring one from the store
+	mayStandIn := reading.found != nil || reading.load.codec != nil // the load may bring one from the store
 	if timeout := r.source.SoftTimeout; timeout > 0 && mayStandIn && r.need == NeedServable {
 		// Counted from the load's beginning, so that not every caller waits it out.
 		timer := time.NewTimer(timeout - (r.Now() - reading.load.began))
@@ -102,12 +105,12 @@ func (r *reader) standIn(reading *Reading, cause error) bool {
 	now := r.Now()
 	found := r.LookupAt(reading.Key, now)
 	switch {
-	case found == nil || !found.ServableOnError(now):
+	case found == nil || !r.view.ServableOnError(found, now):
 		return false
-	case found.Fresh(now):
+	case r.view.Fresh(found, now):
 		reading.Answer = Answer{Entry: found, Status: Hit, Age: found.Age(now)}
 	default:
-		reading.Answer = Answer{Entry: found, Status: Stale, Age: found.Age(now), Err: cause}
+		reading.Answer = Answer{Entry: found, Status: Stale, Age: found.Age(now), Err: r.view.Cause(found, cause)}
 	}
 	return true
 }

@@ -32,7 +32,7 @@ func shareTrace(jobs []Job) {
 	for i := 1; i < len(jobs); i++ {
 		to := &jobs[i].trace
 		to.Include(from)
-		to.inherit(from.private.Load(), from.Inherited())
+		to.Inherit(from.private.Load(), from.Inherited())
 		if from.exclusive.Load() {
 			to.MakeExclusive()
 		}
@@ -43,6 +43,7 @@ func newBasis(tags []string, bases []*basis, stamp ledger.Position) *basis {
 	b := &basis{Tags: slices.Clip(tags), marks: markable(nil, tags), bases: bases}
 	b.checked.Store(uint64(stamp))
 	b.staleAt.Store(int64(never))
+	b.doubtedSince.Store(int64(never))
 	b.weigh(0)
 	return b
 }

@@ -20,16 +20,23 @@ func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
 	}
 	l.mu.Lock()
 	entry = l.newEntry(l.key, content, l.allTags())
+	inherited, announced := l.trace.Inherited(), false
+	if l.replaces && l.engine.shared != nil && !l.ended && !l.transient && inherited.Status == 0 && !l.Exclusive() {
+		// Without the lock, so that the deadline can still end the load.
+		l.mu.Unlock()
+		announced = l.announce(entry)
+		l.mu.Lock()
+	}
 	if !l.ended {
-		l.inherited = l.trace.Inherited()
-		l.stored = l.keep(entry)
+		l.inherited = inherited
+		l.stored = l.keep(entry, announced)
 		stored = l.stored
 		l.end(entry, nil)
 	}
 	l.mu.Unlock()
 
 	switch e := l.engine; {
-	case stored && e.debugging.Load() && entry.key.Space.prefix != "": // a page's key may hold a secret
+	case stored && e.debugging.Load() && entry.key.Space.prefix != "" && !entry.key.Space.hashed: // a page's key may hold a secret
 		e.debug(context.Background(), "larder: set", entry.key)
 	case stored || l.transient:
 	case entry.private && !l.private:
@@ -40,11 +47,13 @@ func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
 	return entry, stored
 }
 
-func (l *Load) keep(entry *Entry) (stored bool) {
+func (l *Load) keep(entry *Entry, announced bool) (stored bool) {
 	switch e := l.engine; {
 	case l.transient || (l.inherited.Status != 0 && !l.Exclusive()):
 		return false // the old value is no worse for this load
 	case l.Exclusive():
+	case l.replaces && e.shared != nil:
+		stored = announced && e.keepReplacement(entry)
 	case l.replaces:
 		stored = e.replace(entry, entry.marks)
 	default:
@@ -64,13 +73,17 @@ func (l *Load) ruleOutPrevious(revoked bool) {
 	if l.Previous == nil {
 		return
 	}
-	if l.ruledOut = l.tiered; l.ruledOut || revoked {
-		// The store hears only after the callers do, and the next read would copy the value
-		// back. No mark is made after a later one: it would hit the write that made that.
-		l.engine.ledger.Replace(l.Previous.ownTag(), l.Previous.marks, l.stamp, func(ledger.Position, ledger.Verdict) {})
-		l.engine.marked()
+	// The store hears only after the callers do, and the next read would copy the value
+	// back. No mark is made after a later one: it would hit the write that made that.
+	switch e, old := l.engine, l.Previous; {
+	case l.codec == nil && !revoked:
+	case e.shared != nil:
+		e.shared.Revoke(old.ownTag(), func() bool { return e.ledger.Check(old.marks, l.stamp).Kind != ledger.Hard })
+	default:
+		e.ledger.Replace(old.ownTag(), old.marks, l.stamp, func(ledger.Position, ledger.Verdict) {})
+		e.marked()
 	}
-	l.engine.Drop(l.Previous)
+	l.Discard()
 }
 
 // Exclusive reports whether the result, be it an error, is for the leader alone.
@@ -89,6 +102,16 @@ func (l *Load) adopt(entry *Entry) {
 	}
 }
 
+// adoptFailure ends the load with the failure of another node's.
+func (l *Load) adoptFailure(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.fromStore = true
+		l.end(nil, err)
+	}
+}
+
 func (l *Load) allTags() []string {
 	tags := slices.Clip(l.tags)
 	for _, tag := range l.trace.Tags() {
@@ -100,27 +123,33 @@ func (l *Load) allTags() []string {
 }
 
 func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
-	entry, now := content.Into, l.engine.Now()
+	entry := l.engine.newEntry(key, content, tags, l.trace.basesSoFar())
+	entry.sequence, entry.private = l.sequence, l.private || l.trace.private.Load()
+	if l.codec != nil && l.engine.store != nil {
+		entry.scheduleAttention(entry.arrived + recheckAfter)
+	}
+	entry.checked.Store(uint64(l.stamp))
+	return entry
+}
+
+// newEntry returns an entry that has yet to be stamped.
+func (e *Engine) newEntry(key Key, content Content, tags []string, bases []*basis) *Entry {
+	entry, now := content.Into, e.Now()
 	if entry == nil {
 		entry = new(Entry)
 	}
-	entry.key, entry.born, entry.sequence = key, now-content.Age, l.sequence
+	entry.key, entry.born, entry.arrived = key, now-content.Age, now
 	copy(entry.shortID[:], key.ID)
 	entry.Value, entry.LoadTime, entry.Lifetime = content.Value, content.LoadTime, content.Lifetime
 	entry.Tags, entry.marks, entry.shared = tags, markable(entry.fewMarks[:0], tags), content.Shared
-	entry.bases = l.trace.basesSoFar()
-	entry.private = l.private || l.trace.private.Load()
-	if l.tiered {
-		entry.scheduleAttention(now + recheckAfter)
-	} else {
-		entry.scheduleAttention(never)
-	}
-	entry.checked.Store(uint64(l.stamp))
+	entry.bases = bases
+	entry.scheduleAttention(never)
+	entry.doubtedSince.Store(int64(never))
 	entry.staleAt.Store(int64(later(entry.born, content.MaxAge)))
 	entry.weigh(content.Size)
 	return entry
 }
 
 func markable(room []ledger.Tag, tags []string) []ledger.Tag {
-	return hashTags(append(slices.Grow(room, len(tags)+1), everything), tags)
+	return hashTags(append(slices.Grow(room, len(tags)+1), ledger.Everything), tags)
 }

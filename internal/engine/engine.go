@@ -5,23 +5,20 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/larder-cache/larder/internal/envelope"
+	"github.com/larder-cache/larder/internal/fleet"
 	"github.com/larder-cache/larder/internal/ledger"
 	"github.com/larder-cache/larder/store"
 )
 
 // ErrClosed ends the loads of a closed engine.
-var ErrClosed = errors.New("larder: the cache is closed")
-
-// EverythingTag is carried by every entry.
-const EverythingTag = "larder:all"
-
-var everything = ledger.Hash(EverythingTag)
+var ErrClosed = fleet.ErrClosed
 
 // Options configure an engine. None has a default.
 type Options struct {
@@ -36,6 +33,8 @@ type Options struct {
 	Store         store.Store
 	StoreTimeout  time.Duration
 	MaxStoredSize int
+	Name, Deploy  string
+	Leaseless     bool
 }
 
 // Instant is a time on the engine's monotonic clock.
@@ -46,18 +45,28 @@ type Engine struct {
 	Log *slog.Logger
 	// Markers remembers the keys whose loads cannot be shared.
 	Markers *Markers
+	// Name and Deploy are the cache's.
+	Name, Deploy string
 
-	started     time.Time
-	loadTimeout time.Duration
-	ledger      *ledger.Ledger
-	memory      *memory
-	store       *guardedStore // nil if there is none
-	debugging   atomic.Bool
-	flights     flights
-	waits       waits
-	watched     *watchList
-	refreshes   workers
-	sequence    atomic.Uint64
+	started time.Time
+	// trustedUntil is when the node's lease ends: never, without a shared ledger.
+	trustedUntil atomic.Int64
+	loadTimeout  time.Duration
+	ledger       *ledger.Ledger
+	memory       *memory
+	// At most one of store and shared is set: the first for a store without a ledger.
+	store  *guardedStore
+	shared *sharedTier
+	format *envelope.Format
+	// backlog is the memory held by the writes of finished loads.
+	backlog atomic.Int64
+
+	debugging atomic.Bool
+	flights   flights
+	waits     waits
+	watched   *watchList
+	refreshes workers
+	sequence  atomic.Uint64
 
 	invalidations, expirations atomic.Int64
 	// repeating is the memory held by invalidations that wait to be repeated.
@@ -80,14 +89,21 @@ func New(o Options) *Engine {
 		started:     time.Now(),
 		loadTimeout: o.LoadTimeout,
 		ledger:      ledger.New(o.Memory / ledgerShare),
-		store:       newGuardedStore(o),
-		watched:     newWatchList(o.Memory / 512),
-		refreshes:   workers{limit: o.RefreshWorkers},
-		spaces:      map[any]*Space{},
+		Name:        o.Name, Deploy: o.Deploy,
+		format:    envelope.NewFormat(o.MaxStoredSize),
+		watched:   newWatchList(o.Memory / 512),
+		refreshes: workers{limit: o.RefreshWorkers},
+		spaces:    map[any]*Space{},
 	}
 	e.open, e.shut = context.WithCancel(context.Background())
 	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes(), o.MaxEntries, e.ledger)
 	e.noteLogLevel()
+	e.trustedUntil.Store(int64(never))
+	if shared, ok := o.Store.(store.Shared); ok {
+		e.connect(shared, o)
+	} else if o.Store != nil {
+		e.store = newGuardedStore(o)
+	}
 	e.sweeper.Go(e.sweepUntilClosed)
 	return e
 }
@@ -105,6 +121,9 @@ func (e *Engine) Close() {
 	e.sweeper.Wait()
 	if e.store != nil {
 		e.store.drain()
+	}
+	if e.shared != nil {
+		e.shared.close()
 	}
 	e.memory.close()
 }
@@ -152,16 +171,8 @@ func (e *Engine) validate(entry *Entry) bool {
 	// and is looked at by the next reader.
 	position := e.ledger.Position()
 	checked := entry.checked.Load()
-	if !e.validateBases(entry) {
+	if !e.validateBases(entry) || !e.applyMarks(entry, entry.marks, ledger.Position(checked)) {
 		return false
-	}
-	switch verdict := e.ledger.Check(entry.marks, ledger.Position(checked)); verdict.Kind {
-	case ledger.Hard:
-		return false
-	case ledger.Soft:
-		// Before checked moves: a reader that sees the new position skips the ledger.
-		entry.expire(verdict.At)
-	case ledger.None:
 	}
 	// Never lowered: an entry that replaced another is ahead of the position until
 	// its own mark is published, and would fall to that mark.
@@ -171,23 +182,43 @@ func (e *Engine) validate(entry *Entry) bool {
 	return true
 }
 
+// applyMarks reports false if one of an entry's tags has a hard mark after since. It must
+// be called before checked moves: a reader that sees the new position skips the ledger.
+func (e *Engine) applyMarks(entry *Entry, tags []ledger.Tag, since ledger.Position) bool {
+	switch verdict := e.ledger.Check(tags, since); verdict.Kind {
+	case ledger.Hard:
+		return false
+	case ledger.Soft:
+		entry.expire(verdict.At)
+	case ledger.None:
+	}
+	if at, doubted := e.ledger.Doubted(since); doubted {
+		entry.doubt(at)
+	}
+	return true
+}
+
 // Drop removes an entry, unless a newer one has taken its place.
 func (e *Engine) Drop(entry *Entry) { e.memory.remove(entry) }
 
 // Mark invalidates (Hard) or expires (Soft) every entry that has one of the tags.
-func (e *Engine) Mark(kind ledger.Kind, tags ...string) error {
+// With a shared ledger it waits for the other nodes, and ctx can end only that wait.
+func (e *Engine) Mark(ctx context.Context, kind ledger.Kind, tags ...string) error {
 	if e.Closed() {
 		return ErrClosed
 	}
 	if len(tags) == 0 {
 		return nil
 	}
-	e.ledger.Mark(kind, e.Now(), hashTags(nil, tags)...)
 	if kind == ledger.Hard {
 		e.invalidations.Add(1)
 	} else {
 		e.expirations.Add(1)
 	}
+	if e.shared != nil {
+		return e.shared.Mark(ctx, kind, hashTags(nil, tags))
+	}
+	e.ledger.Mark(kind, e.Now(), hashTags(nil, tags)...)
 	e.marked()
 	return nil
 }
@@ -199,13 +230,13 @@ func (e *Engine) marked() {
 	e.memory.fit()
 }
 
-// MarkIfUsed is Mark for a tag that loads declare with [Load.Watch]. It makes
-// no mark if no such load is running or has ever stored.
-func (e *Engine) MarkIfUsed(kind ledger.Kind, tag string) error {
-	if !e.watched.used(ledger.Hash(tag)) {
-		return nil
+// MarkIfUsed is Mark for tags that loads declare with [Load.Watch]. It leaves a tag out
+// if no such load is running or has ever stored, which it can know only without a fleet.
+func (e *Engine) MarkIfUsed(ctx context.Context, kind ledger.Kind, tags []string) error {
+	if e.shared == nil {
+		tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !e.watched.used(ledger.Hash(tag)) })
 	}
-	return e.Mark(kind, tag)
+	return e.Mark(ctx, kind, tags...)
 }
 
 func hashTags(hashes []ledger.Tag, tags []string) []ledger.Tag {

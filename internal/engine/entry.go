@@ -54,6 +54,8 @@ type Content struct {
 	Shared *Shared
 	// Into, if it is set, is the unused Entry to fill. One that lies beside its value spares a hit a cache miss.
 	Into *Entry
+	// Signpost is set if the value only says under which other key to look.
+	Signpost bool
 	Lifetime
 }
 
@@ -64,8 +66,10 @@ type Entry struct {
 	checked  atomic.Uint64 // the ledger position up to which its tags are known to be clean
 	staleAt  atomic.Int64
 	attendAt atomic.Int64 // from then on a read must do more than serve it
-	key      Key
-	shortID  [40]byte // a copy of key.ID, if that fits
+	// doubtedSince is when a mark on it may first have been missed, or never.
+	doubtedSince atomic.Int64
+	key          Key
+	shortID      [40]byte // a copy of key.ID, if that fits
 
 	// A hit reads these too once the ledger has moved.
 	marks    []ledger.Tag
@@ -75,12 +79,13 @@ type Entry struct {
 
 	Value    any
 	LoadTime time.Duration
-	// Tags are all of the entry's own tags but EverythingTag.
+	// Tags are all of the entry's own tags but "everything".
 	Tags []string
 	Lifetime
 
 	// sequence orders loads by their beginning, and identifies the entry across copies.
 	sequence  uint64
+	arrived   Instant // in this node's memory
 	size      int64
 	shared    *Shared
 	refresh   atomic.Pointer[refreshState]
@@ -109,6 +114,15 @@ func (e *Entry) has(key Key) bool {
 
 // ownTag returns the tag of the entry's key, which follows "everything".
 func (e *Entry) ownTag() ledger.Tag { return e.marks[1] }
+
+// signpost reports whether the entry only leads to others. It has no tags of its own.
+func (e *Entry) signpost() bool { return len(e.marks) == 1 }
+
+// Doubted reports whether the entry is from before a loss of the ledger's, so that it may have been invalidated.
+func (e *Entry) Doubted() bool { return e.doubtedSince.Load() != int64(never) }
+
+// doubt keeps the first time, so that a second loss does not lengthen a window.
+func (e *Entry) doubt(since Instant) { e.doubtedSince.CompareAndSwap(int64(never), int64(since)) }
 
 // Age returns the time since the origin produced or confirmed the value.
 func (e *Entry) Age(now Instant) time.Duration { return max(0, now-e.born) }
@@ -148,8 +162,8 @@ func (e *Entry) spent(now Instant) bool {
 	return !e.ServableOnError(now) && -e.TTL(now) >= e.Keep
 }
 
-// StaleCause says why a stale entry is being served without a load.
-func (e *Entry) StaleCause() error {
+// staleCause says why a stale entry is being served without a load.
+func (e *Entry) staleCause() error {
 	if err := e.refreshError(); err != nil {
 		return err
 	}
@@ -176,7 +190,7 @@ func later(t Instant, d time.Duration) Instant {
 }
 
 // entryBytes covers an Entry, otter's node and table slot, and its frequency sketch.
-const entryBytes = 504
+const entryBytes = 520
 
 func (e *Entry) weigh(valueBytes int64) {
 	e.size = entryBytes + valueBytes + int64(len(e.key.ID)+8*(cap(e.marks)-len(e.fewMarks))+8*cap(e.bases)+16*cap(e.Tags))
@@ -188,7 +202,7 @@ func (e *Entry) weigh(valueBytes int64) {
 // resized returns a copy of the entry whose value has the given size.
 func (e *Entry) resized(valueBytes int64) *Entry {
 	c := &Entry{
-		key: e.key, shortID: e.shortID, born: e.born, Value: e.Value, Tags: e.Tags, bases: e.bases,
+		key: e.key, shortID: e.shortID, born: e.born, arrived: e.arrived, copied: e.copied, Value: e.Value, Tags: e.Tags, bases: e.bases,
 		Lifetime: e.Lifetime, sequence: e.sequence, LoadTime: e.LoadTime, private: e.private, shared: e.shared,
 	}
 	c.marks = append(c.fewMarks[:0], e.marks...)
@@ -196,6 +210,8 @@ func (e *Entry) resized(valueBytes int64) *Entry {
 	c.checked.Store(e.checked.Load())
 	c.staleAt.Store(e.staleAt.Load())
 	c.expired.Store(e.expired.Load())
+	c.doubtedSince.Store(e.doubtedSince.Load())
+	c.storedAs.Store(e.storedAs.Load())
 	c.scheduleAttention(Instant(e.recheckAt.Load()))
 	c.weigh(valueBytes)
 	return c

@@ -42,6 +42,12 @@ func (f *flights) remove(key Key, load *Load) {
 	}
 }
 
+func (f *flights) has(key Key) bool {
+	shard := f.lock(key)
+	defer shard.Unlock()
+	return shard.loads[key] != nil
+}
+
 func (f *flights) all() (loads []*Load) {
 	for i := range f.shards {
 		shard := &f.shards[i]
@@ -68,12 +74,12 @@ const (
 // Begin joins the running load of a key or begins one. found is what the
 // caller's Lookup returned, and tags are those that the key alone implies.
 func (e *Engine) Begin(key Key, found *Entry, tags []string) (*Load, Role) {
-	return e.beginLoad(key, found, tags, loadTerms{}, true)
+	return e.beginLoad(key, found, tags, loadTerms{codec: key.Space.codec}, true)
 }
 
 // BeginAlone begins a load that nobody can join. It may still be committed.
 func (e *Engine) BeginAlone(key Key, found *Entry, tags []string) *Load {
-	load, _ := e.beginLoad(key, found, tags, loadTerms{}, false)
+	load, _ := e.beginLoad(key, found, tags, loadTerms{codec: key.Space.codec}, false)
 	return load
 }
 
@@ -82,7 +88,7 @@ func (e *Engine) beginLoad(key Key, found *Entry, tags []string, terms loadTerms
 	// is always above the stamp. Taken before the look at memory, too, so that a
 	// write is either seen there or above the stamp.
 	stamp := e.Position()
-	if !joinable {
+	if terms.solitary = !joinable; terms.solitary {
 		return e.newLoad(key, found, tags, stamp, terms).start(), Leader
 	}
 	shard := e.flights.lock(key)

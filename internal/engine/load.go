@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/larder-cache/larder/internal/fleet"
 	"github.com/larder-cache/larder/internal/ledger"
 )
 
@@ -23,6 +24,11 @@ type Load struct {
 	done     chan struct{}
 	// call is the trace of the loader call that has the load in hand.
 	call atomic.Pointer[Trace]
+	turn turn
+	// ticket is that of the shared mark through which it replaces a value.
+	ticket atomic.Pointer[fleet.Ticket]
+	// ruledOut is set if the store's value must go.
+	ruledOut atomic.Bool
 
 	mu          sync.Mutex
 	key         Key
@@ -34,6 +40,10 @@ type Load struct {
 	watched     ledger.Tag
 	preview     any
 	previewed   chan struct{} // made by the first caller to wait for a preview
+	lock        heldLock
+	yieldAt     Instant // see MayNeverEnd
+	signpost    *Entry
+	written     *batch[*outgoing] // takes its result to a shared store
 
 	// The result, which is read only after done is closed.
 	entry     *Entry
@@ -41,7 +51,6 @@ type Load struct {
 	stored    bool
 	fromStore bool
 	rewrites  bool // the last value's write to the store failed; only the leader uses this
-	ruledOut  bool // the store's value must go; only the leader uses this
 	// inherited has a Status if the value rests on a fallback or on a stale answer.
 	inherited Answer
 }
@@ -52,7 +61,9 @@ type loadTerms struct {
 	patient   bool // no user's request waits for it, or that request asked for the latest
 	replaces  bool // it stores through a mark on its key
 	transient bool // it stores nothing
-	tiered    bool // its value is kept in the store too
+	solitary  bool // nobody can join it, so it takes no lock either
+	// codec is set if its value is kept in the store too.
+	codec *Codec
 }
 
 func (e *Engine) newLoad(key Key, previous *Entry, tags []string, stamp ledger.Position, terms loadTerms) *Load {
@@ -114,7 +125,8 @@ func (l *Load) Rekey(key, first Key, signpost Content) {
 		l.engine.flights.add(key, l)
 	}
 	if signpost.Value != nil {
-		l.engine.memory.put(l.newEntry(first, signpost, nil))
+		l.signpost = l.newEntry(first, signpost, nil)
+		l.engine.memory.put(l.signpost)
 	}
 	if l.joinable && old != key {
 		l.engine.flights.remove(old, l)
@@ -123,10 +135,20 @@ func (l *Load) Rekey(key, first Key, signpost Content) {
 
 // Fail ends the load with an error that its waiters share.
 func (l *Load) Fail(err error) {
+	l.tellFailure(err)
+	l.awaitTold()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ended {
 		l.end(nil, err)
+	}
+}
+
+// Discard removes the previous entry, which the origin has moved on from. Call it before the load ends.
+func (l *Load) Discard() {
+	if l.Previous != nil {
+		l.ruledOut.Store(l.codec != nil)
+		l.engine.Drop(l.Previous)
 	}
 }
 
@@ -138,6 +160,9 @@ func (l *Load) Withdraw() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.withdraw()
+	if l.lock.owner != "" {
+		l.release(outgoing{}) // or the next load would wait for this one after all
+	}
 }
 
 func (l *Load) withdraw() {
@@ -164,6 +189,10 @@ func (l *Load) end(entry *Entry, err error) {
 		if err != nil {
 			space.failures.Add(1)
 		}
+	}
+	if l.codec != nil && l.engine.shared != nil {
+		// Before any caller has its answer, so that a Close that follows waits for the write.
+		l.publish(entry)
 	}
 	// Before the waiters wake: one that must load again may not find this load.
 	l.withdraw()

@@ -11,14 +11,17 @@ import (
 // Request unless they must. It answers only if nothing else needs to be done.
 func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, age time.Duration) {
 	now := e.Now()
+	if now >= e.TrustedUntil() {
+		return nil, 0
+	}
 	entry = e.memory.get(key, now)
-	if entry == nil || !e.valid(entry) || !entry.Fresh(now) || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
+	if entry == nil || !e.valid(entry) || !entry.Fresh(now) || entry.Doubted() || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
 		return nil, 0
 	}
 	key.Space.hits.increment()
 	if scope.Trace != nil {
 		scope.Trace.Rest(entry)
-		scope.Trace.inherit(entry.private, Answer{})
+		scope.Trace.Inherit(entry.private, Answer{})
 	}
 	if e.debugging.Load() {
 		e.debug(ctx, "larder: hit", entry.key)
@@ -28,19 +31,27 @@ func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, 
 
 // Peek returns what memory or the store holds for a request, inside any of its windows.
 func (e *Engine) Peek(ctx context.Context, source *Source, request Request) Answer {
-	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source}
-	reading := Reading{Request: request}
 	if e.Closed() {
 		return Answer{Err: ErrClosed}
 	}
+	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, view: e.View(ctx)}
+	reading := Reading{Request: request}
 	now := e.Now()
-	found := e.LookupAt(request.Key, now)
-	if source.Codec != nil && !r.scope.Bypass && (found == nil || found.recheckDue(now)) {
+	switch found := e.LookupAt(request.Key, now); {
+	case source.Codec == nil || r.scope.Bypass || r.view.cutOff:
+	case e.shared != nil:
+		if found != nil && r.view.Fresh(found, now) {
+			break
+		}
+		if f := e.beginFetch(request.Key, request.Tags); f != nil {
+			e.endFetch(ctx, f, source.Codec, source.Private, found)
+		}
+	case found == nil || found.recheckDue(now):
 		// A load that never starts: it only stamps the copy from the store.
-		e.consultStore(source, e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: true}))
+		e.consultStore(e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, codec: source.Codec}))
 	}
-	if !r.scope.Bypass && r.standIn(&reading, nil) && reading.Status == Stale {
-		reading.Err = reading.Entry.StaleCause()
+	if !r.scope.Bypass {
+		r.standIn(&reading, nil)
 	}
 	r.conclude(&reading, NeedFresh)
 	return reading.Answer

@@ -95,12 +95,15 @@ func (m *memory) peek(key Key) *Entry {
 
 // put stores an entry, unless it is too large or a load that began later has stored one.
 // A copy from the store is of unknown order, so it displaces nothing and gives way to any load.
-func (m *memory) put(entry *Entry) (stored bool) {
+func (m *memory) put(entry *Entry) (stored bool) { return m.putOver(entry, nil) }
+
+// putOver is put, but lets a copy displace an entry that it is known to be better than.
+func (m *memory) putOver(entry, worse *Entry) (stored bool) {
 	if !m.admits(entry) {
 		return false
 	}
 	m.entries.Compute(entry.key.hash(), func(old *Entry, found bool) (*Entry, otter.ComputeOp) {
-		if found && (entry.copied || (old.sequence > entry.sequence && !old.copied)) {
+		if found && (worse == nil || old.sequence != worse.sequence) && (entry.copied || (old.sequence > entry.sequence && !old.copied)) {
 			return nil, otter.CancelOp
 		}
 		stored = true

@@ -3,9 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
-	"github.com/larder-cache/larder/internal/ledger"
+	"github.com/larder-cache/larder/internal/parallel"
 )
 
 // A Need says which stored entries will do for a read.
@@ -23,14 +24,17 @@ const (
 	NeedReload
 )
 
-func (n Need) metBy(entry *Entry, now Instant) bool {
+func (n Need) metBy(view *View, entry *Entry, now Instant) bool {
 	switch {
 	case entry == nil || n == NeedReload:
 		return false
 	case n == NeedLasting:
-		return entry.UntilDue(now) > 0
+		// A node that is cut off can confirm nothing, and must not reload without pause.
+		return entry.UntilDue(now) > 0 && (!view.Unconfirmed(entry) || (view.cutOff && !view.WantsRefresh(entry, now)))
+	case n == NeedFresh:
+		return view.Fresh(entry, now)
 	default:
-		return entry.Fresh(now) || (n == NeedServable && entry.ServableWhileRevalidating(now))
+		return view.Servable(entry, now)
 	}
 }
 
@@ -65,6 +69,7 @@ type Reading struct {
 	load  *Load
 	role  Role
 	found *Entry
+	fetch *fetch
 }
 
 // A reader is one call of Read.
@@ -74,23 +79,53 @@ type reader struct {
 	scope  *Scope
 	source *Source
 	need   Need
-	// seen is the ledger's position when the call began.
-	seen ledger.Position
+	view   View
 
 	// What the current round has yet to start: the loads that it leads, and its refreshes.
 	jobs, refreshes []Job
 }
 
+// unbatchedLoads bounds the loads that one Read runs at once for a source that takes one key at a time.
+const unbatchedLoads = 8
+
 // Read answers the readings from memory, from the store or by loads. The loads
-// that it leads are given to the source together.
+// that it leads are given to the source together, if it takes batches.
 func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings []Reading) {
-	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need, seen: e.Position()}
+	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need}
 	e.noteLogLevel()
-	outer := r.scope.Trace
-	if outer != nil && outer.load.patient && need == NeedServable {
+	if !r.terms().transient {
+		r.view = e.View(ctx)
+	}
+	if outer := r.scope.Trace; outer != nil && outer.load.patient && need == NeedServable {
 		// Nobody waits for the outer load, and it would keep a stale part for a whole lifetime.
 		r.need = NeedFresh
 	}
+	r.fetchAll(readings)
+	if len(readings) > 1 && !source.Batched {
+		r.loadEach(readings)
+	} else {
+		r.load(readings)
+	}
+	for i := range readings {
+		r.conclude(&readings[i], need)
+	}
+}
+
+// loadEach takes its reader and readings by value, so that those of a single read stay on the stack.
+func (r reader) loadEach(readings []Reading) {
+	for _, job := range r.refreshes {
+		r.refreshes = []Job{job}
+		r.dispatch()
+	}
+	copied := slices.Clone(readings)
+	parallel.Each(len(copied), unbatchedLoads, func(i int) {
+		one := r
+		one.load(copied[i : i+1])
+	})
+	copy(readings, copied)
+}
+
+func (r *reader) load(readings []Reading) {
 	for pending := true; pending; {
 		for i := range readings {
 			if reading := &readings[i]; !reading.done {
@@ -107,20 +142,24 @@ func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings [
 		}
 		r.dispatch() // the stale entries that came from the store, as one batch
 	}
-	for i := range readings {
-		r.conclude(&readings[i], need)
+}
+
+func (r *reader) terms() loadTerms {
+	terms := loadTerms{
+		private: r.source.Private, patient: r.need != NeedServable, replaces: r.need == NeedReload,
+		transient: r.source.Unstored || r.scope.Bypass,
 	}
+	if !terms.transient {
+		terms.codec = r.source.Codec
+	}
+	return terms
 }
 
 var errRecursive = errors.New("larder: a loader read the key that it is loading")
 
 // begin answers from memory, or else begins or joins a load.
 func (r *reader) begin(reading *Reading) (answered bool) {
-	terms := loadTerms{
-		private: r.source.Private, patient: r.need != NeedServable, replaces: r.need == NeedReload,
-		transient: r.source.Unstored || r.scope.Bypass,
-	}
-	terms.tiered = r.source.Codec != nil && !terms.transient
+	terms := r.terms()
 	for {
 		now := r.Now()
 		if !terms.transient {
@@ -147,7 +186,7 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 			if !joinable {
 				reading.load.endWithEngine()
 			}
-			r.jobs = append(r.jobs, Job{Load: reading.load, Arg: reading.Arg, need: r.need})
+			r.jobs = append(r.jobs, Job{Load: reading.load, Arg: reading.Arg, need: r.need, cutOff: r.view.cutOff})
 			return false
 		case Waiter:
 			// If only a look at the store was due, a load that is at the origin is not worth the
@@ -161,14 +200,14 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 
 // serve answers with a stored entry if it will do, and has it refreshed if that is due.
 func (r *reader) serve(reading *Reading, entry *Entry, now Instant) bool {
-	if !r.need.metBy(entry, now) {
+	if !r.need.metBy(&r.view, entry, now) {
 		return false
 	}
 	reading.Answer = Answer{Entry: entry, Status: Hit, Age: entry.Age(now)}
-	if !entry.Fresh(now) {
-		reading.Status, reading.Err = Stale, entry.StaleCause()
+	if !r.view.Fresh(entry, now) {
+		reading.Status, reading.Err = Stale, r.view.Cause(entry, nil)
 	}
-	if entry.TTL(now) <= entry.RefreshAhead && entry.ClaimRefresh(now) {
+	if r.view.WantsRefresh(entry, now) && entry.ClaimRefresh(now) {
 		r.refreshes = append(r.refreshes, Job{Arg: reading.Arg, stale: entry, tags: reading.Tags, need: NeedFresh})
 	}
 	return true
@@ -189,7 +228,7 @@ func (r *reader) dispatch() {
 		go e.run(values, source, jobs, r.scope.Trace)
 	}
 	if len(refreshes) > 0 {
-		terms := loadTerms{private: source.Private, patient: true, tiered: source.Codec != nil}
+		terms := loadTerms{private: source.Private, patient: true, codec: source.Codec}
 		e.refresh(refreshes, terms, func(begun []Job) { e.run(values, source, begun, nil) })
 	}
 }
@@ -199,7 +238,7 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 	if space := reading.Key.Space; asked == NeedServable {
 		space.Count(reading.Status)
 		if reading.FromStore && reading.Status == Hit {
-			space.storeHits.Add(1)
+			space.CountStoreHit()
 		}
 		if reading.Status == Hit && r.debugging.Load() {
 			r.debug(r.ctx, "larder: hit", reading.Key)
@@ -219,5 +258,5 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 		outer.Include(&load.trace)
 		private = private || load.trace.private.Load()
 	}
-	outer.inherit(private, reading.Answer)
+	outer.Inherit(private, reading.Answer)
 }

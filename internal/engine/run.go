@@ -22,6 +22,8 @@ type Source struct {
 	// Codec is set if the values are also kept in the store.
 	Codec *Codec
 
+	// Batched is set if Load takes several jobs at once.
+	Batched bool
 	// Private is set if each key names a user.
 	Private bool
 	// Unstored gives every read a load of its own and keeps nothing.
@@ -41,6 +43,8 @@ type Job struct {
 	Revoked bool
 
 	need Need
+	// cutOff is set if its reader could be given nothing from the store.
+	cutOff bool
 	// stale and tags describe a refresh until its load has begun.
 	stale *Entry
 	tags  []string
@@ -58,8 +62,15 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 			e.crashed(jobs, recover())
 		}
 	}()
-	if jobs[0].tiered {
-		e.takeFromStore(source, jobs)
+	switch {
+	case jobs[0].codec == nil || jobs[0].cutOff:
+	case e.shared == nil:
+		e.takeFromStore(jobs)
+	default:
+		var waiting []Job
+		if jobs, waiting = e.takeTurns(jobs); len(waiting) > 0 {
+			go e.run(values, source, waiting, outer)
+		}
 	}
 	if jobs = slices.DeleteFunc(jobs, func(job Job) bool { return job.Ended() }); len(jobs) > 0 {
 		// One loader call has one context, so the first load's trace speaks for all.
@@ -74,7 +85,7 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 			defer e.waits.remove(outer, lead)
 		}
 		source.Load(&loadContext{values, lead}, jobs)
-		e.finish(source, jobs)
+		e.finish(jobs)
 	}
 	returned = true
 }
@@ -96,14 +107,29 @@ func (e *Engine) crashed(jobs []Job, panicked any) {
 	}
 	shareTrace(jobs)
 	for i := range jobs {
-		jobs[i].Fail(err)
+		jobs[i].Err = err
+	}
+	failAll(jobs)
+}
+
+// failAll ends the jobs that have an error. Other nodes are told of them all in one round trip.
+func failAll(jobs []Job) {
+	for i := range jobs {
+		if jobs[i].Err != nil {
+			jobs[i].tellFailure(jobs[i].Err)
+		}
+	}
+	for i := range jobs {
+		if jobs[i].Err != nil {
+			jobs[i].Fail(jobs[i].Err)
+		}
 	}
 }
 
 // finish ends the loads with what the source gave them, and then tells the store.
-func (e *Engine) finish(source *Source, jobs []Job) {
+func (e *Engine) finish(jobs []Job) {
 	// Before any caller has its answer, so that a Close that follows waits for the writes.
-	tiered := jobs[0].tiered && e.store.expectWrite()
+	tiered := jobs[0].codec != nil && e.store != nil && e.store.expectWrite()
 	if tiered {
 		defer e.store.writing.Done()
 	}
@@ -117,10 +143,10 @@ func (e *Engine) finish(source *Source, jobs []Job) {
 		if job.Revoked || job.Exclusive() {
 			job.ruleOutPrevious(job.Revoked)
 		}
-		job.Fail(job.Err)
 	}
+	failAll(jobs)
 	if tiered {
-		parallel.Each(len(jobs), storeConcurrency, func(i int) { e.updateStore(source, &jobs[i]) })
+		parallel.Each(len(jobs), storeConcurrency, func(i int) { e.updateStore(&jobs[i]) })
 	}
 }
 

@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 	"unsafe"
+
+	"github.com/larder-cache/larder/internal/fleet"
+	"github.com/larder-cache/larder/internal/keys"
 )
 
 // A Space is a family of keys: one query's, or one HTTP middleware's. Keeping
@@ -16,7 +19,11 @@ type Space struct {
 
 	// prefix makes a key's ID its key in the store.
 	prefix string
-	seed   maphash.Seed
+	// hashed is set if an ID may hold a secret, so that the store gets only its hash.
+	hashed bool
+	// codec is set if the loads of Begin and Refresh use a shared store.
+	codec *Codec
+	seed  maphash.Seed
 
 	hits                   stripedCounter
 	answers                [statusCount]atomic.Int64
@@ -31,6 +38,18 @@ type Space struct {
 
 // Space returns the space with a comparable identity, creating it on first use.
 func (e *Engine) Space(name string, identity any) *Space { return e.space(name, "", identity) }
+
+// SharedSpace returns a new space whose entries are also kept in the shared store, under
+// prefix and a hash of their ID. It returns nil if another space has that prefix.
+func (e *Engine) SharedSpace(name, prefix string, codec *Codec) *Space {
+	e.spacesMu.Lock()
+	defer e.spacesMu.Unlock()
+	if e.spaces[prefix] != nil {
+		return nil
+	}
+	e.spaces[prefix] = &Space{Name: name, prefix: prefix, hashed: true, codec: codec, seed: maphash.MakeSeed()}
+	return e.spaces[prefix]
+}
 
 // QuerySpace returns the space whose keys in the store start with prefix, and whose values have one Go type.
 func (e *Engine) QuerySpace(name, prefix string, values reflect.Type) *Space {
@@ -56,7 +75,21 @@ type Key struct {
 
 func (k Key) hash() uint64 { return maphash.String(k.Space.seed, k.ID) }
 
-func (k Key) inStore() string { return k.Space.prefix + k.ID }
+func (k Key) inStore() string {
+	if k.Space.hashed {
+		return k.Space.prefix + keys.Hash(k.ID)
+	}
+	return k.Space.prefix + k.ID
+}
+
+// noteInStore is the key with "!" for the colon that ends its prefix.
+func (k Key) noteInStore() string {
+	key, colon := k.inStore(), len(k.Space.prefix)-1
+	return key[:colon] + "!" + key[colon+1:]
+}
+
+// CountStoreHit records that a hit which has been counted came from the store.
+func (s *Space) CountStoreHit() { s.storeHits.Add(1) }
 
 // Count records one answer or, for the zero Status, one error.
 func (s *Space) Count(status Status) {
@@ -81,6 +114,8 @@ type Stats struct {
 	Spaces                     map[string]Counts
 	Budget, Overhead, InFlight int64
 	Invalidations, Expirations int64
+	// Ledger is zero without a shared one.
+	Ledger fleet.Status
 }
 
 // Stats returns a snapshot. Its counters are read one after another.
@@ -92,6 +127,9 @@ func (e *Engine) Stats() Stats {
 		InFlight:      e.memory.inFlight.Load(),
 		Invalidations: e.invalidations.Load(),
 		Expirations:   e.expirations.Load(),
+	}
+	if e.shared != nil {
+		stats.Ledger = e.shared.Status()
 	}
 	e.spacesMu.Lock()
 	defer e.spacesMu.Unlock()
@@ -111,6 +149,19 @@ func (e *Engine) Stats() Stats {
 		stats.Spaces[s.Name] = counts
 	}
 	return stats
+}
+
+// reads returns a number that grows with every read.
+func (e *Engine) reads() (n int64) {
+	e.spacesMu.Lock()
+	defer e.spacesMu.Unlock()
+	for _, s := range e.spaces {
+		n += s.hits.sum()
+		for status := range s.answers {
+			n += s.answers[status].Load()
+		}
+	}
+	return n
 }
 
 // A stripedCounter keeps cores from fighting over one cache line on every hit.

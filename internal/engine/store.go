@@ -7,26 +7,22 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/larder-cache/larder/internal/envelope"
+	"github.com/larder-cache/larder/internal/protect"
 	"github.com/larder-cache/larder/store"
 )
 
-// guardedStore keeps a slow or failing store from holding reads up.
+// guardedStore keeps a slow or failing store without a ledger from holding reads up.
 type guardedStore struct {
 	store.Store
 	timeout time.Duration
-	format  *envelope.Format
 	// epoch names this process's ledger in the entries that it writes.
 	epoch    uint64
 	timeline timeline
 
 	// Reads and writes have a breaker each: a store that is full refuses writes and still answers reads.
 	reads, writes breaker
-	// backlog is the memory held by the writes of finished loads.
-	backlog atomic.Int64
 
 	mu       sync.Mutex
 	draining bool
@@ -40,11 +36,8 @@ type guardedStore struct {
 const writePatience = 10
 
 func newGuardedStore(o Options) *guardedStore {
-	if o.Store == nil {
-		return nil
-	}
 	return &guardedStore{
-		Store: o.Store, timeout: min(o.StoreTimeout, never/writePatience), format: envelope.NewFormat(o.MaxStoredSize),
+		Store: o.Store, timeout: min(o.StoreTimeout, never/writePatience),
 		epoch: rand.Uint64(), turns: map[Key]chan struct{}{},
 		reads: breaker{log: o.Logger, guards: "reads"}, writes: breaker{log: o.Logger, guards: "writes"},
 	}
@@ -118,7 +111,7 @@ func (s *guardedStore) call(key Key, b *breaker, timeout time.Duration, f func(c
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
 		result := make(chan error, 1)
-		go func() { result <- protect(func() error { return f(ctx) }) }()
+		go func() { result <- protect.Call(func() error { return f(ctx) }) }()
 		select {
 		case err = <-result:
 		case <-ctx.Done():

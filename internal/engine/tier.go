@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -13,7 +11,7 @@ import (
 	"github.com/larder-cache/larder/internal/parallel"
 )
 
-// This file moves entries between memory and the store.
+// This file moves entries between memory and a store that has no ledger.
 
 const (
 	// recheckAfter is how long memory is trusted before the store is asked again.
@@ -21,40 +19,32 @@ const (
 	recheckAfter = time.Second
 	// storeConcurrency bounds the calls that one batch makes at once.
 	storeConcurrency = 16
-	// writeBytes covers the goroutines of a write, and backlogShare divides the
-	// budget to give the most that the writes of finished loads may hold.
-	writeBytes   = 8 << 10
-	backlogShare = 4
+	// writeBytes covers the goroutines of a write.
+	writeBytes = 8 << 10
 	// writeFailed is no envelope's ID, which is odd. Such an entry cannot tell when it has been
 	// deleted, so it is loaded again once the store answers.
 	writeFailed = 2
 )
 
-// A Codec puts a source's values into envelopes and takes them out.
-type Codec struct {
-	Pack   func(value any, into *envelope.Envelope) error
-	Unpack func(from *envelope.Envelope) (Content, error)
-}
-
 // takeFromStore ends the loads that the store can answer, and gives the others
 // whatever it holds as their previous entry.
-func (e *Engine) takeFromStore(source *Source, jobs []Job) {
+func (e *Engine) takeFromStore(jobs []Job) {
 	// A slow store may not use up a large batch's time. The start is random so that no key is always left out.
 	until, start := e.Now()+max(e.store.timeout, e.loadTimeout/10), rand.IntN(len(jobs))
 	var failed atomic.Bool
 	parallel.Each(len(jobs), storeConcurrency, func(i int) {
 		job := &jobs[(start+i)%len(jobs)]
-		if e.Now() < until && !failed.Load() && !e.consultStore(source, job.Load) {
+		if e.Now() < until && !failed.Load() && !e.consultStore(job.Load) {
 			failed.Store(true)
 		}
-		if entry := job.Previous; job.need.metBy(entry, e.Now()) && entry != job.stale {
+		if entry := job.Previous; job.need.metBy(&View{}, entry, e.Now()) && entry != job.stale {
 			job.adopt(entry)
 		}
 	})
 }
 
 // consultStore brings a load's previous entry, and memory, into line with the store.
-func (e *Engine) consultStore(source *Source, load *Load) (answered bool) {
+func (e *Engine) consultStore(load *Load) (answered bool) {
 	// Read before the store is: a write that lands meanwhile must not look like a deletion.
 	held, heldAs := load.Previous, uint32(0)
 	if held != nil {
@@ -64,7 +54,7 @@ func (e *Engine) consultStore(source *Source, load *Load) (answered bool) {
 	answered = err == nil
 	var stored *envelope.Envelope
 	if found {
-		if stored, err = e.store.format.Decode(load.key.inStore(), data); err != nil {
+		if stored, err = e.format.Decode(load.key.inStore(), data); err != nil {
 			e.damaged(load.key, err)
 			stored = nil
 		}
@@ -83,7 +73,7 @@ func (e *Engine) consultStore(source *Source, load *Load) (answered bool) {
 		if landed {
 			overwritten = held
 		}
-		load.Previous = e.unpack(source, load, stored, overwritten)
+		load.Previous = e.placeByClock(load, stored, overwritten)
 	}
 	if held != nil {
 		e.Drop(held)
@@ -94,25 +84,15 @@ func (e *Engine) consultStore(source *Source, load *Load) (answered bool) {
 	return answered
 }
 
-// unpack returns the entry in an envelope, unless it is damaged, invalid or spent.
+// placeByClock returns the entry in an envelope, unless it is damaged, invalid or spent.
 // overwritten is the entry that it is known to have replaced in the store, if any.
-func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope, overwritten *Entry) *Entry {
-	var content Content
-	err := protect(func() (err error) {
-		content, err = source.Codec.Unpack(stored)
-		return err
-	})
-	if err != nil {
-		e.damaged(load.key, err)
+func (e *Engine) placeByClock(load *Load, stored *envelope.Envelope, overwritten *Entry) *Entry {
+	entry := e.unpack(load.key, load.tags, load.codec, stored)
+	if entry == nil {
 		return nil
 	}
-	content.Age = max(0, time.Since(stored.Born))
-	content.Lifetime = Lifetime{stored.MaxAge, stored.StaleWhileRevalidate, stored.StaleIfError, stored.Keep, stored.RefreshAhead}
-	entry := load.newEntry(load.key, content, slices.Concat(load.tags, stored.Tags))
-	entry.storedAs.Store(stored.ID)
-	entry.expired.Store(stored.Expired)
-	// Not the load's number: the entry that the load goes on to make must be told from this one.
-	entry.sequence, entry.copied = e.sequence.Add(1), true
+	entry.private = load.private
+	entry.scheduleAttention(entry.arrived + recheckAfter)
 
 	// The copy is as old as the load that made it, not as this one.
 	stamp := ledger.Position(stored.Stamp)
@@ -132,31 +112,21 @@ func (e *Engine) unpack(source *Source, load *Load, stored *envelope.Envelope, o
 	return entry
 }
 
-func (e *Engine) damaged(key Key, err error) {
-	key.Space.storeErrors.Add(1)
-	e.complain(key.Space, complainDamaged, slog.String("key", key.inStore()), slog.Any("error", err))
-}
-
 // updateStore writes what a finished load has stored, or removes what it has ruled out.
-func (e *Engine) updateStore(source *Source, job *Job) {
+func (e *Engine) updateStore(job *Job) {
 	// Failures have been counted and logged, and no caller is left to tell.
-	if job.ruledOut {
+	if job.ruledOut.Load() {
 		_ = e.removeFromStore(job.key)
 	}
 	if !job.stored {
 		return
 	}
-	// Nobody waits for these writes, so a store that is slow but in time would let them
-	// pile up. One that replaces a value is never dropped: other processes need it.
 	size := job.entry.size + writeBytes
-	defer e.store.backlog.Add(-size)
-	if before := e.store.backlog.Add(size) - size; before > e.memory.budget/backlogShare && !job.replaces {
-		job.key.Space.storeErrors.Add(1)
+	if !e.reserveWrite(job.key, size, job.replaces) {
 		return
 	}
-	e.memory.inFlight.Add(size)
-	defer e.Release(size)
-	_ = e.writeToStore(source, job.entry, len(job.Load.tags))
+	defer e.releaseWrite(size)
+	_ = e.writeToStore(job.Load, job.entry)
 	if job.rewrites {
 		// The store may never take this value, and must not cost it a load every second.
 		job.entry.storedAs.CompareAndSwap(writeFailed, 0)
@@ -179,8 +149,8 @@ func (e *Engine) removeFromStore(key Key) error {
 	return e.store.remove(key)
 }
 
-// writeToStore writes an entry whose first tags are implied by its key.
-func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
+// writeToStore writes a load's entry.
+func (e *Engine) writeToStore(load *Load, entry *Entry) error {
 	// Checked in turn: a write or deletion that these checks miss has a later turn.
 	defer e.store.takeTurn(entry.key)()
 	switch {
@@ -191,41 +161,16 @@ func (e *Engine) writeToStore(source *Source, entry *Entry, implied int) error {
 		return e.store.remove(entry.key)
 	}
 
-	// In this order: validate lowers staleAt before it raises checked.
-	stamp, fresh := entry.checked.Load(), max(0, entry.TTL(entry.born))
-	packed := envelope.Envelope{
-		ID: rand.Uint32() | 1, Epoch: e.store.epoch, Stamp: stamp, Expired: entry.expired.Load(),
-		Born: time.Now().Add(-entry.Age(e.Now())), LoadTime: entry.LoadTime, Tags: entry.Tags[implied:],
-		MaxAge: fresh, StaleWhileRevalidate: entry.StaleWhileRevalidate, StaleIfError: entry.StaleIfError,
-		Keep: entry.Keep, RefreshAhead: entry.RefreshAhead,
-	}
-	var data []byte
-	err := protect(func() error { return source.Codec.Pack(entry.Value, &packed) })
-	if err == nil {
-		data, err = e.store.format.Encode(entry.key.inStore(), &packed)
-	}
+	// checked is read before pack reads staleAt: validate lowers that before it raises this.
+	data, id, err := e.pack(entry, entry.key.inStore(), load.codec, len(load.tags), e.store.epoch, entry.checked.Load())
 	if err != nil {
-		entry.key.Space.storeErrors.Add(1)
-		e.complain(entry.key.Space, complainEncode, slog.Any("error", err))
 		_ = e.store.remove(entry.key) // or other processes would go on reading the value before this one
-		return fmt.Errorf("larder: the value is in memory, but cannot be put in the store: %w", err)
+		return err
 	}
-
-	ttl := later(entry.TTL(e.Now()), max(entry.StaleWhileRevalidate, entry.StaleIfError, entry.Keep))
-	if err := e.store.set(entry.key, data, max(ttl, time.Millisecond)); err != nil {
+	if err := e.store.set(entry.key, data, entry.usefulFor(e.Now())); err != nil {
 		entry.storedAs.Store(writeFailed)
 		return err
 	}
-	entry.storedAs.Store(packed.ID)
+	entry.storedAs.Store(id)
 	return nil
-}
-
-// protect turns a panic in the application's code into an error.
-func protect(f func() error) (err error) {
-	defer func() {
-		if panicked := recover(); panicked != nil {
-			err = fmt.Errorf("panic: %v", panicked)
-		}
-	}()
-	return f()
 }

@@ -106,8 +106,8 @@ func (t *Trace) basesSoFar() []*basis {
 	return slices.Clip(t.bases)
 }
 
-// inherit records whose a read that was made for the value was, and how it was answered.
-func (t *Trace) inherit(private bool, answer Answer) {
+// Inherit records whose a read that was made for the value was, and how it was answered.
+func (t *Trace) Inherit(private bool, answer Answer) {
 	if private {
 		t.private.Store(true)
 	}
@@ -115,8 +115,13 @@ func (t *Trace) inherit(private bool, answer Answer) {
 	if answer.Status == Fallback || (answer.Status == Stale && !errors.Is(answer.Err, ErrAged)) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
+		// Whatever else is wrong with the value, that it may have been invalidated must be said.
+		unconfirmed := errors.Is(answer.Err, ErrUnconfirmed) || errors.Is(t.worst.Err, ErrUnconfirmed)
 		if answer.Status > t.worst.Status {
 			t.worst.Status, t.worst.Err = answer.Status, answer.Err
+		}
+		if unconfirmed {
+			t.worst.Err = withUnconfirmed(t.worst.Err)
 		}
 		t.worst.Age = max(t.worst.Age, answer.Age)
 	}

@@ -22,15 +22,21 @@ func (l *Load) Ended() bool {
 // Result returns how a load that is done ended: both are nil if it was abandoned.
 func (l *Load) Result() (*Entry, error) { return l.entry, l.err }
 
-// Suits reports whether a waiter may use what the load has produced, given the
-// position that it had seen when its read began. A load that began before one of
-// those marks may hold the very value that the mark was made to remove.
-func (l *Load) Suits(seen ledger.Position) bool {
-	return !l.Exclusive() && (seen <= l.stamp || l.unmarked())
+// FromStore reports whether a load that is done took its result from the store.
+func (l *Load) FromStore() bool { return l.fromStore }
+
+// Suits reports whether a waiter may use what the load has produced. A load that began
+// before a mark that the waiter has seen may hold the very value that the mark was made
+// to remove. One that is cut off must assume such a mark, unless the load began after it did.
+func (l *Load) Suits(view *View) bool {
+	return !l.Exclusive() && (view.position <= l.stamp || l.unmarked()) && (!view.cutOff || l.sequence > view.loadsBegun)
 }
 
 func (l *Load) unmarked() bool {
 	e := l.engine
+	if _, doubted := e.ledger.Doubted(l.stamp); doubted {
+		return false
+	}
 	return e.ledger.Check(markable(nil, l.allTags()), l.stamp).Kind == ledger.None &&
 		!slices.ContainsFunc(l.trace.basesSoFar(), func(b *basis) bool { return b.invalid.Load() || !e.valid(b) || b.expired.Load() })
 }

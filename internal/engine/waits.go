@@ -40,6 +40,30 @@ func (w *waits) reaches(load *Load, target *Trace, visited map[*Trace]bool) bool
 	return call == target
 }
 
+// delaysBatch reports whether a loader call for several keys waits for a load, directly or through others.
+func (w *waits) delaysBatch(load *Load) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var queue []*Trace
+	visited := map[*Trace]bool{}
+	for call := range w.edges {
+		if len(call.jobs) > 1 {
+			queue, visited[call] = append(queue, call), true
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for next := range w.edges[queue[0]] {
+			if next == load {
+				return true
+			}
+			if call := next.call.Load(); call != nil && !visited[call] {
+				queue, visited[call] = append(queue, call), true
+			}
+		}
+	}
+	return false
+}
+
 func (w *waits) remove(call *Trace, load *Load) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -10,13 +10,15 @@ import (
 // Put replaces a key's value. The new one has the old one's tags, unless its content has its own.
 func (e *Engine) Put(ctx context.Context, source *Source, request Request, content Content) error {
 	if source.Unstored {
-		return e.Delete(source, request)
+		return e.Delete(ctx, source, request)
 	}
 	if e.Closed() {
 		return ErrClosed
 	}
 	e.noteLogLevel()
-	load := e.newLoad(request.Key, nil, request.Tags, e.Position(), loadTerms{private: source.Private, tiered: source.Codec != nil})
+	// A node that is behind would take the marks that it has yet to hear of for later ones than the value.
+	view := e.View(context.WithoutCancel(ctx))
+	load := e.newLoad(request.Key, nil, request.Tags, view.position, loadTerms{private: source.Private, codec: source.Codec})
 	// The old entry need not be valid: a write often follows an invalidation.
 	if len(content.Tags) > 0 {
 		load.trace.Tag(content.Tags...)
@@ -24,18 +26,20 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 		load.trace.Renew(old)
 	}
 	entry := load.newEntry(request.Key, content, load.allTags())
-	stored := e.replace(entry, nil)
 	switch {
-	case stored && e.debugging.Load():
-		e.debug(ctx, "larder: set", entry.key)
 	case !e.memory.admits(entry):
 		e.complain(entry.key.Space, complainLarge, slog.Int64("bytes", entry.size))
+	case e.debugging.Load():
+		e.debug(ctx, "larder: set", entry.key)
 	}
-	switch {
-	case !load.tiered:
+	if e.shared != nil {
+		return e.putShared(ctx, load, entry)
+	}
+	switch stored := e.replace(entry, nil); {
+	case load.codec == nil:
 		return nil
 	case stored:
-		return e.writeToStore(source, entry, len(request.Tags))
+		return e.writeToStore(load, entry)
 	default:
 		return e.removeFromStore(request.Key)
 	}
@@ -60,8 +64,11 @@ func (e *Engine) replace(entry *Entry, guarded []ledger.Tag) (stored bool) {
 }
 
 // Delete invalidates one key, in the store too.
-func (e *Engine) Delete(source *Source, request Request) error {
-	if err := e.Mark(ledger.Hard, request.Tags[0]); err != nil {
+func (e *Engine) Delete(ctx context.Context, source *Source, request Request) error {
+	if e.shared != nil {
+		return e.deleteShared(ctx, source, request)
+	}
+	if err := e.Mark(ctx, ledger.Hard, request.Tags[0]); err != nil {
 		return err
 	}
 	e.Lookup(request.Key) // frees the entry now rather than at the next sweep

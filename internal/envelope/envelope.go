@@ -34,6 +34,10 @@ type Envelope struct {
 	// Tags leaves out those that the key implies.
 	Tags    []string
 	Payload []byte
+
+	// compressed is the payload, of expandedSize bytes, from Open until Expand.
+	compressed   []byte
+	expandedSize int
 }
 
 const (
@@ -109,6 +113,27 @@ var errMalformed = errors.New("it is malformed")
 
 // Decode reads what a store holds under key. The payload may share data's memory.
 func (f *Format) Decode(key string, data []byte) (*Envelope, error) {
+	e, err := f.Open(key, data)
+	if err == nil {
+		err = f.Expand(e)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Expand gives an envelope from Open its payload.
+func (f *Format) Expand(e *Envelope) (err error) {
+	if e.compressed != nil {
+		e.Payload, err = f.decompress(e.compressed, e.expandedSize)
+		e.compressed, e.expandedSize = nil, 0
+	}
+	return err
+}
+
+// Open is the quick part of Decode: it reads all but a compressed payload.
+func (f *Format) Open(key string, data []byte) (*Envelope, error) {
 	switch {
 	case len(data) > f.limit:
 		return nil, tooLarge(uint64(len(data)), f.limit)
@@ -132,7 +157,7 @@ func (f *Format) Decode(key string, data []byte) (*Envelope, error) {
 	e.Validator = r.text()
 	tags := r.number()
 	if tags > uint64(f.limit/tagBytes) {
-		return nil, fmt.Errorf("it has %d tags, too many for the f.limit of %d bytes", tags, f.limit)
+		return nil, fmt.Errorf("it has %d tags, too many for the limit of %d bytes", tags, f.limit)
 	}
 	for ; tags > 0 && !r.failed; tags-- {
 		e.Tags = append(e.Tags, r.text())
@@ -151,10 +176,7 @@ func (f *Format) Decode(key string, data []byte) (*Envelope, error) {
 	if size > uint64(f.limit) {
 		return nil, tooLarge(size, f.limit)
 	}
-	var err error
-	if e.Payload, err = f.decompress(r.rest, int(size)); err != nil {
-		return nil, err
-	}
+	e.compressed, e.expandedSize = r.rest, int(size)
 	return e, nil
 }
 

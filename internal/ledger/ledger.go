@@ -5,11 +5,15 @@
 package ledger
 
 import (
-	"hash/maphash"
+	"crypto/sha256"
+	"encoding/binary"
 	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
+
+	"github.com/larder-cache/larder/store"
 )
 
 // Position orders marks. Zero is before the first one.
@@ -17,12 +21,21 @@ type Position uint64
 
 // Tag is the hash of a tag's name. Two names that collide invalidate each
 // other's entries, which costs a load and is never wrong.
-type Tag uint64
+type Tag = store.Tag
 
-var seed = maphash.MakeSeed()
+// Hash returns the Tag for a name. It is the same in every process, and it is
+// cryptographic because visitors choose URLs: one whose tag was that of
+// "everything" would let them empty the cache.
+func Hash(name string) Tag {
+	sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(name), len(name)))
+	return Tag(binary.BigEndian.Uint64(sum[:]))
+}
 
-// Hash returns the Tag for a name.
-func Hash(name string) Tag { return Tag(maphash.String(seed, name)) }
+// EverythingName is the tag that every entry has.
+const EverythingName = "larder:all"
+
+// Everything is the Tag of EverythingName.
+var Everything = Hash(EverythingName)
 
 // Kind says what a mark does to the entries that it hits.
 type Kind uint8
@@ -43,6 +56,8 @@ type Verdict struct {
 // Ledger holds the marks of one cache within a fixed number of bytes.
 type Ledger struct {
 	position atomic.Uint64
+	doubt    atomic.Pointer[doubt]
+	floor    atomic.Uint64 // marks up to here have been trimmed
 
 	buckets []bucket
 
@@ -51,8 +66,7 @@ type Ledger struct {
 
 	mu         sync.RWMutex
 	young, old generation
-	limit      int64    // bytes per generation
-	floor      Position // marks up to here have been trimmed
+	limit      int64 // bytes per generation
 }
 
 const maxBuckets = 1 << 15
@@ -103,21 +117,74 @@ func (l *Ledger) Replace(tag Tag, guarded []Tag, since Position, install func(Po
 	}
 }
 
+// A Copy is a mark of another ledger's.
+type Copy struct {
+	Tag  Tag
+	Kind Kind
+	// Step is its distance from the position before the copies, and at least 1.
+	Step uint64
+	At   time.Duration
+}
+
+// Extend appends marks, which are in order, and moves the position on by steps.
+// It returns the position from before.
+func (l *Ledger) Extend(steps uint64, marks []Copy) Position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.Position()
+	for _, mark := range marks {
+		l.add(mark.Tag, mark.Kind, before+Position(mark.Step), mark.At)
+	}
+	l.account()
+	l.position.Store(uint64(before) + steps)
+	return before
+}
+
+// A doubt says that marks may be missing just before a position.
+type doubt struct {
+	position Position
+	since    time.Duration
+}
+
+// Doubt records that marks made since a time may be missing.
+func (l *Ledger) Doubt(since time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := l.Position() + 1
+	l.doubt.Store(&doubt{next, since})
+	l.position.Store(uint64(next))
+}
+
+// Doubted reports whether marks after a position may be missing, and since when.
+func (l *Ledger) Doubted(after Position) (since time.Duration, doubted bool) {
+	if d := l.doubt.Load(); d != nil && after < d.position {
+		return d.since, true
+	}
+	return 0, false
+}
+
+// Floor returns the position up to which marks have been trimmed.
+func (l *Ledger) Floor() Position { return Position(l.floor.Load()) }
+
 func (l *Ledger) append(kind Kind, now time.Duration, tags ...Tag) Position {
 	next := l.Position() + 1
 	for _, tag := range tags {
-		if l.young.bytes+largestMarkBytes > l.limit {
-			l.trim()
-		}
-		l.young.add(tag, kind, next, now)
-		l.bucket(tag).add(tag, next)
+		l.add(tag, kind, next, now)
 	}
 	l.account()
 	return next
 }
 
+func (l *Ledger) add(tag Tag, kind Kind, position Position, at time.Duration) {
+	if l.young.bytes+largestMarkBytes > l.limit {
+		l.trim()
+	}
+	l.young.add(tag, kind, position, at)
+	l.bucket(tag).add(tag, position)
+}
+
 func (l *Ledger) trim() {
-	l.floor = max(l.floor, l.old.newest)
+	l.floor.Store(uint64(max(l.Floor(), l.old.newest)))
 	l.old, l.young = l.young, generation{}
 	select {
 	case l.turnover <- struct{}{}:
@@ -152,7 +219,7 @@ func (l *Ledger) search(tags []Tag, since Position) Verdict {
 		if !l.bucket(tag).mayHave(tag, since) {
 			continue
 		}
-		if since < l.floor {
+		if since < l.Floor() {
 			// The mark in this bucket may have been trimmed, and missing state never validates.
 			return Verdict{Kind: Hard}
 		}

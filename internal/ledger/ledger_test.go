@@ -52,10 +52,10 @@ func TestAgreesWithAModel(t *testing.T) {
 			switch {
 			case got == want:
 				exact[got.Kind]++
-			case since < l.floor && got.Kind == Hard:
+			case since < l.Floor() && got.Kind == Hard:
 				trimmed++
 			default:
-				t.Fatalf("seed %d, step %d: Check(%v, %d) = %v, want %v (floor %d)", seed, step, tags, since, got, want, l.floor)
+				t.Fatalf("seed %d, step %d: Check(%v, %d) = %v, want %v (floor %d)", seed, step, tags, since, got, want, l.Floor())
 			}
 
 			// Callers read the clock before they take the lock, so times arrive out of order.
@@ -153,8 +153,8 @@ func TestInvalidatingOneTagAgainAndAgainTrimsNothing(t *testing.T) {
 	for range 10_000 {
 		l.Mark(Hard, 0, 7)
 	}
-	if l.floor != 0 {
-		t.Errorf("the floor rose to %d", l.floor)
+	if l.Floor() != 0 {
+		t.Errorf("the floor rose to %d", l.Floor())
 	}
 }
 

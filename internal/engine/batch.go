@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/larder-cache/larder/internal/protect"
+	"github.com/larder-cache/larder/store"
+)
+
+// A batcher gathers what many goroutines ask of the store into few calls. Nothing
+// waits for company: a batch is whatever arrives while the earlier calls are under way.
+type batcher[T any] struct {
+	call func(context.Context, []T) error
+	// timeout ends the wait for a call, which itself may go on until patience has passed.
+	timeout, patience time.Duration
+	// slow is told of a call that timed out, or was slow to fail.
+	slow func(error)
+	// dropped, if it is set, is given the items that no call will get.
+	dropped func([]T)
+
+	mu      sync.Mutex
+	queue   []*batch[T]
+	running int
+	// lastTook is the duration of the last call.
+	lastTook time.Duration
+	// drained is closed, if there is one, when no call is left.
+	drained chan struct{}
+}
+
+// A batch is the items of one call. If err is set, the call may still be writing to them.
+type batch[T any] struct {
+	items []T
+	done  chan struct{}
+	err   error
+}
+
+var errTimedOut = errors.New("the store did not answer in time")
+
+func (b *batcher[T]) add(item T) *batch[T] {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n := len(b.queue); n == 0 || len(b.queue[n-1].items) == store.MaxBatch {
+		b.queue = append(b.queue, &batch[T]{done: make(chan struct{})})
+		// Two calls keep a near store busy. A distant one gets more, or each read would wait out another's round trip.
+		if b.running < 2+min(14, int(b.lastTook/time.Millisecond)) {
+			b.running++
+			go b.work()
+		}
+	}
+	last := b.queue[len(b.queue)-1]
+	last.items = append(last.items, item)
+	return last
+}
+
+func (b *batcher[T]) work() {
+	growStack(0)
+	for took := time.Duration(-1); ; {
+		// Goroutines that are ready to run are often about to add to the batch.
+		runtime.Gosched()
+		next := b.next(took)
+		if next == nil {
+			return
+		}
+		began := time.Now()
+		overdue := time.AfterFunc(b.timeout, func() { b.abandon(next) })
+		ctx, cancel := context.WithTimeout(context.Background(), b.patience)
+		err := protect.Call(func() error { return b.call(ctx, next.items) })
+		cancel()
+		if !overdue.Stop() {
+			return
+		}
+		if took = time.Since(began); err != nil && took > b.timeout/4 {
+			b.slow(err)
+		}
+		next.err = err
+		close(next.done)
+	}
+}
+
+func (b *batcher[T]) next(lastTook time.Duration) *batch[T] {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if lastTook >= 0 {
+		b.lastTook = lastTook
+	}
+	if len(b.queue) == 0 {
+		b.retire()
+		return nil
+	}
+	next := b.queue[0]
+	b.queue[0], b.queue = nil, b.queue[1:]
+	return next
+}
+
+// abandon fails an overdue call, and the batches behind it, which would wait as long again.
+func (b *batcher[T]) abandon(overdue *batch[T]) {
+	err := fmt.Errorf("%w (%v)", errTimedOut, b.timeout)
+	// Before the waiters wake, or their next step would wait for the store too.
+	b.slow(err)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, failed := range append(b.queue, overdue) {
+		if failed != overdue && b.dropped != nil {
+			b.dropped(failed.items)
+		}
+		failed.err = err
+		close(failed.done)
+	}
+	b.queue = nil
+	b.retire()
+}
+
+func (b *batcher[T]) retire() {
+	if b.running--; b.running == 0 && b.drained != nil {
+		close(b.drained)
+		b.drained = nil
+	}
+}
+
+// drain waits until every batch has ended.
+func (b *batcher[T]) drain() {
+	b.mu.Lock()
+	if b.running > 0 && b.drained == nil {
+		b.drained = make(chan struct{})
+	}
+	drained := b.drained
+	b.mu.Unlock()
+	if drained != nil {
+		<-drained
+	}
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"sync"
+)
+
+// This file is a read's first look at a shared store. It needs no load, goroutine
+// or timer of its own, which is what makes a hit in the store cheap.
+
+// A fetch is one inquiry and the readers that share it. Any reader may join it at any
+// time, because each checks the entry against the marks that it has seen.
+type fetch struct {
+	inquiry
+	batch *batch[*inquiry]
+
+	decoded sync.Once
+	entry   *Entry
+}
+
+// beginFetch returns nil if the store is not worth asking.
+func (e *Engine) beginFetch(key Key, tags []string) *fetch {
+	s := e.shared
+	if !s.usable() {
+		e.storeFailed(key, nil)
+		return nil
+	}
+	if e.flights.has(key) {
+		return nil // that load is asking
+	}
+	mine := &fetch{inquiry: inquiry{key: key, tags: tags, storeKey: key.inStore()}}
+	s.fetchesMu.Lock()
+	defer s.fetchesMu.Unlock()
+	if running := s.fetches[key]; running != nil {
+		return running
+	}
+	s.fetches[key], mine.batch = mine, s.reads.add(&mine.inquiry)
+	return mine
+}
+
+// endFetch returns the store's entry if that is valid, and better than held.
+func (e *Engine) endFetch(ctx context.Context, f *fetch, codec *Codec, private bool, held *Entry) *Entry {
+	if !waitFor(ctx, f.batch.done) {
+		e.shared.forget(f)
+		return nil
+	}
+	// On a reader's goroutine, so that a large value delays no other key.
+	f.decoded.Do(func() {
+		defer e.shared.forget(f)
+		if f.batch.err != nil {
+			e.storeFailed(f.key, f.batch.err)
+			return
+		}
+		f.entry = e.copyIn(&f.inquiry, codec, private, held)
+	})
+	if f.entry == nil || !e.valid(f.entry) {
+		return nil
+	}
+	return f.entry
+}
+
+func waitFor(ctx context.Context, done <-chan struct{}) bool {
+	cancelled := ctx.Done()
+	if cancelled == nil {
+		<-done
+		return true
+	}
+	select {
+	case <-done:
+		return true
+	case <-cancelled:
+		return false
+	}
+}
+
+func (s *sharedTier) forget(f *fetch) {
+	s.fetchesMu.Lock()
+	defer s.fetchesMu.Unlock()
+	if s.fetches[f.key] == f {
+		delete(s.fetches, f.key)
+	}
+}
+
+// Fetch copies a key's entry from a shared store into memory, and reports whether
+// that was better than held, which may be nil. The key's space gives the codec.
+func (e *Engine) Fetch(ctx context.Context, view *View, key Key, tags []string, held *Entry) bool {
+	if key.Space.codec == nil || view.cutOff {
+		return false
+	}
+	f := e.beginFetch(key, tags)
+	return f != nil && e.endFetch(ctx, f, key.Space.codec, false, held) != nil
+}
+
+// fetchesAtOnce keeps a large batch from filling the queue ahead of other readers.
+const fetchesAtOnce = 1024
+
+// fetchAll answers the readings that memory or a shared store can.
+func (r *reader) fetchAll(readings []Reading) {
+	if r.shared == nil || r.terms().codec == nil || r.need == NeedReload || r.view.cutOff {
+		return
+	}
+	for len(readings) > 0 && r.ctx.Err() == nil && !r.Closed() {
+		some := readings[:min(len(readings), fetchesAtOnce)]
+		readings = readings[len(some):]
+		now := r.Now()
+		for i := range some {
+			reading := &some[i]
+			reading.found = r.LookupAt(reading.Key, now)
+			if reading.done = r.serve(reading, reading.found, now); !reading.done {
+				reading.fetch = r.beginFetch(reading.Key, reading.Tags)
+			}
+		}
+		for i := range some {
+			if reading := &some[i]; reading.fetch != nil {
+				entry := r.endFetch(r.ctx, reading.fetch, r.source.Codec, r.source.Private, reading.found)
+				reading.done = entry != nil && r.serve(reading, entry, r.Now())
+				reading.FromStore, reading.fetch = reading.done, nil
+			}
+		}
+	}
+}

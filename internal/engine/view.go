@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// ErrUnconfirmed is the cause of an answer that may have been invalidated without this node knowing.
+var ErrUnconfirmed = errors.New("unconfirmed: this node may have missed an invalidation")
+
+// reloadCutOff is how often a node that is cut off reloads what it serves from memory.
+const reloadCutOff = 10 * time.Second
+
+// A View is what a read knew of invalidations when it began. It decides what that read may be given.
+type View struct {
+	// position includes every invalidation that had returned, unless cutOff is set.
+	position ledger.Position
+	cutOff   bool
+	// If it is, since is when the node last had them all, and loadsBegun counts the loads before the read.
+	since      Instant
+	loadsBegun uint64
+}
+
+// TrustedUntil returns the time until which memory may answer without asking the ledger.
+// Call it before looking an entry up: a lease is published after the marks that came with it.
+func (e *Engine) TrustedUntil() Instant { return Instant(e.trustedUntil.Load()) }
+
+// View returns the view of a read that begins now. Without a lease, it first catches up with the ledger.
+func (e *Engine) View(ctx context.Context) (v View) {
+	if e.shared != nil {
+		if now := e.Now(); now >= e.TrustedUntil() {
+			var confirmed bool
+			v.loadsBegun = e.LoadsBegun()
+			v.since, confirmed = e.shared.Confirm(ctx, now)
+			v.cutOff = !confirmed
+		}
+	}
+	v.position = e.Position()
+	return v
+}
+
+// Unconfirmed reports whether an entry may have been invalidated unseen.
+func (v *View) Unconfirmed(entry *Entry) bool { return v.cutOff || entry.Doubted() }
+
+// Fresh reports whether an entry can be served as a hit.
+func (v *View) Fresh(entry *Entry, now Instant) bool {
+	return entry.Fresh(now) && !v.Unconfirmed(entry)
+}
+
+// Servable reports whether an entry can be served without waiting for a load.
+func (v *View) Servable(entry *Entry, now Instant) bool {
+	return (entry.Fresh(now) || entry.ServableWhileRevalidating(now)) && v.grants(entry, now)
+}
+
+// ServableOnError reports whether an entry can stand in for a failed load.
+func (v *View) ServableOnError(entry *Entry, now Instant) bool {
+	return entry.ServableOnError(now) && v.grants(entry, now)
+}
+
+// grants treats an unconfirmed entry as stale from the first moment at which a mark could have been missed.
+func (v *View) grants(entry *Entry, now Instant) bool {
+	if !v.Unconfirmed(entry) {
+		return true
+	}
+	since := Instant(entry.doubtedSince.Load())
+	if v.cutOff {
+		since = min(since, v.since)
+	}
+	return now-max(since, entry.arrived-entry.LoadTime) < max(entry.StaleIfError, entry.StaleWhileRevalidate)
+}
+
+// WantsRefresh reports whether serving an entry should start its reload.
+func (v *View) WantsRefresh(entry *Entry, now Instant) bool {
+	if v.cutOff {
+		// The new value will be unconfirmed too, so that alone is no reason to hurry.
+		return entry.TTL(now) <= entry.RefreshAhead || now-entry.arrived >= reloadCutOff
+	}
+	return entry.TTL(now) <= entry.RefreshAhead || entry.Doubted()
+}
+
+// Cause says why an entry that is not fresh is served. failure is that of the load it stands in for, or nil.
+func (v *View) Cause(entry *Entry, failure error) error {
+	switch {
+	case v.Unconfirmed(entry):
+		return withUnconfirmed(cmp.Or(failure, entry.refreshError()))
+	case failure == nil:
+		return entry.staleCause()
+	default:
+		return failure
+	}
+}
+
+func withUnconfirmed(cause error) error {
+	switch {
+	case cause == nil:
+		return ErrUnconfirmed
+	case errors.Is(cause, ErrUnconfirmed):
+		return cause
+	default:
+		return fmt.Errorf("%w; %w", ErrUnconfirmed, cause)
+	}
+}
