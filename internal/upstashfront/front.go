@@ -157,7 +157,8 @@ func (f *front) subscribe(w http.ResponseWriter, r *http.Request) {
 		case event := <-events:
 			fmt.Fprintf(w, "data: %s\n\n", event)
 			_ = http.NewResponseController(w).Flush() // if it fails, the context ends
-		case <-ended:
+		case err := <-ended:
+			fmt.Fprintf(w, ": %v\n\n", err) // a comment
 			return
 		case <-ctx.Done():
 			return

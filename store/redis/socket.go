@@ -39,7 +39,9 @@ type socket struct {
 	net.Conn
 	forget func() bool
 
-	fullWrites int // in a row; only the writer uses it
+	// Only the writer uses these.
+	greeted    bool
+	fullWrites int // in a row
 
 	mu      sync.Mutex
 	waiting bool // whether a read deadline is set
@@ -59,7 +61,18 @@ func (s *socket) Write(p []byte) (int, error) {
 		_ = s.SetReadDeadline(time.Now().Add(patience)) // fails only if Write will
 	}
 	s.mu.Unlock()
-	return s.Conn.Write(p)
+
+	n, err := s.Conn.Write(p)
+	if err != nil && !s.greeted {
+		// TLS 1.3 rejects a client's certificate after the handshake. The hang-up may fail
+		// this write, and the reason is then still to be read. Nobody else reads yet.
+		_, reason := s.Conn.Read(make([]byte, 1))
+		if isRefusal(reason) {
+			err = reason
+		}
+	}
+	s.greeted = true
+	return n, err
 }
 
 // Read stops the clock at any byte. If more is owed, the next command or ping starts it again.

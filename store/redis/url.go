@@ -69,7 +69,11 @@ func parseURL(text string) (target, error) {
 		}
 		t.client.InitAddress = append(t.client.InitAddress, address)
 	}
-	if db := cmp.Or(query.Get("db"), strings.TrimPrefix(u.Path, "/")); db != "" {
+	path := strings.TrimPrefix(u.Path, "/")
+	if path != "" && query.Has("db") {
+		return target{}, errors.New("the database is given twice")
+	}
+	if db := cmp.Or(path, query.Get("db")); db != "" {
 		if t.client.SelectDB, err = strconv.Atoi(db); err != nil || t.client.SelectDB < 0 {
 			return target{}, errors.New("the database must be a number, as in redis://host/0")
 		}
