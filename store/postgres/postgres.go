@@ -110,6 +110,7 @@ func newStore(config *pgxpool.Config, entries *pgxpool.Pool, options Options) (*
 	s.sockets, s.sever = context.WithCancel(context.Background())
 	config.ConnConfig.DialFunc = dialUntil(s.sockets, config.ConnConfig.DialFunc)
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, patience)
+	config.BeforeClose = hangUpIfBroken(config.BeforeClose)
 
 	small := config.Copy()
 	small.MaxConns, small.MinConns, small.MinIdleConns = ledgerConns, 0, 0

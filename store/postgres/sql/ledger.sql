@@ -155,6 +155,9 @@ BEGIN
 
     SELECT * INTO o_epoch, o_from, o_through, o_head, o_acknowledged, o_marks
     FROM {schema}.stretch(p_name, p_epoch, p_position, v_marked);
+    IF o_epoch <> l.epoch THEN -- a table was truncated or rewritten since v_incarnation was read
+        RAISE 'the epoch ended during the call' USING ERRCODE = 'serialization_failure';
+    END IF;
     IF (o_epoch, o_head, o_acknowledged) <> (v_before.epoch, v_before.head, v_before.acknowledged) THEN
         PERFORM pg_notify(p_channel, '');
     END IF;
