@@ -17,7 +17,7 @@ func (s *Store) Lock(ctx context.Context, locks []store.Lock) ([]store.Locked, e
 			t.row("SELECT owner FROM locks WHERE key = ?", []any{key}, &holder)
 			if holder == l.Owner || holder == l.Over {
 				holder = l.Owner
-				t.exec("REPLACE INTO locks VALUES (?, ?, ?)", key, holder, t.after(store.LockPeriod))
+				t.exec("REPLACE INTO locks VALUES (?, ?, ?)", key, holder, lockEnd(t))
 			}
 			locked[i] = store.Locked{Holder: holder, Value: valueOf(t, key)}
 		}
@@ -33,7 +33,7 @@ func (s *Store) Renew(ctx context.Context, locks []store.Lock) error {
 	return s.writeInTurn(ctx, func(t *session) {
 		expireLocks(t)
 		for _, l := range locks {
-			t.exec("UPDATE locks SET expires = ? WHERE key = ? AND owner = ?", t.after(store.LockPeriod), sqlstore.Digest(l.Key), l.Owner)
+			t.exec("UPDATE locks SET expires = ? WHERE key = ? AND owner = ?", lockEnd(t), sqlstore.Digest(l.Key), l.Owner)
 		}
 	})
 }

@@ -30,7 +30,7 @@ func (s *Store) load(t *session, name string) *ledger {
 
 func (l *ledger) readLeases() {
 	l.t.row("SELECT coalesce(min(position), ?), coalesce(max(expires) > ?, 0) FROM leases WHERE ledger = ? AND expires > ?",
-		[]any{l.head, l.t.after(store.LeasePeriod), l.id, l.t.now}, &l.acknowledged, &l.skewed)
+		[]any{l.head, leaseEnd(l.t), l.id, l.t.now}, &l.acknowledged, &l.skewed)
 	if l.orphans {
 		l.acknowledged = 0
 	}
@@ -105,7 +105,7 @@ func (l *ledger) lease(r store.Request) {
 }
 
 func (l *ledger) hold(lease string, position int64) {
-	l.t.exec("REPLACE INTO leases VALUES (?, ?, ?, ?)", l.id, lease, position, l.t.after(store.LeasePeriod))
+	l.t.exec("REPLACE INTO leases VALUES (?, ?, ?, ?)", l.id, lease, position, leaseEnd(l.t))
 }
 
 // stretch is step 4 of Sync. marked says that the call made the marks at the head.

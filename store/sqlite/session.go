@@ -37,9 +37,6 @@ func (t *session) transact(begin string, work func(*session)) {
 	}
 }
 
-// after returns the time that is d from now.
-func (t *session) after(d time.Duration) int64 { return t.now + d.Microseconds() }
-
 // script runs statements without keeping them prepared. Many a PRAGMA acts when it is prepared, not when it is run.
 func (t *session) script(statements string) {
 	if t.ok() {
