@@ -14,12 +14,25 @@ type modelPlan struct {
 	// StoreDelay is negative if there is no store.
 	StoreDelay time.Duration
 	MaxEntries int
+	// Fleet gives the plan modelNodes caches on a shared store, the last of them leaseless.
+	Fleet bool
+	// Faults are what happens to that store, beside the steps.
+	Faults []modelFault
+}
+
+// A modelFault changes one node's link, or loses the ledger.
+type modelFault struct {
+	After      time.Duration
+	Node       int
+	Link       fault
+	LoseLedger bool
 }
 
 // A modelStep is one call, made on a goroutine of its own.
 type modelStep struct {
 	// After is the time since the step before. Steps at one instant race.
 	After  time.Duration
+	Node   int
 	Action string
 	Query  string
 	Key    int
@@ -36,7 +49,10 @@ type modelLoad struct {
 	Leak bool
 }
 
-const modelKeys = 2
+const (
+	modelKeys  = 2
+	modelNodes = 3
+)
 
 // modelOneOf draws from a list in which the likelier choices are repeated.
 func modelOneOf[T any](t *rapid.T, label string, choices ...T) T {
@@ -70,4 +86,23 @@ func drawModelPlan(t *rapid.T) modelPlan {
 		StoreDelay: modelOneOf(t, "store", -1, -1, 0, 3*ms),
 		MaxEntries: modelOneOf(t, "entries", 0, 0, 3),
 	}
+}
+
+func drawFleetPlan(t *rapid.T) modelPlan {
+	plan := drawModelPlan(t)
+	plan.Fleet, plan.StoreDelay = true, -1
+	for i := range plan.Steps {
+		plan.Steps[i].Node = rapid.IntRange(0, modelNodes-1).Draw(t, "node")
+	}
+	if rapid.Bool().Draw(t, "faulty") {
+		plan.Faults = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) modelFault {
+			return modelFault{
+				After:      modelOneOf(t, "after", 0, 3*time.Millisecond, 100*time.Millisecond, 700*time.Millisecond, 2500*time.Millisecond),
+				Node:       rapid.IntRange(0, modelNodes-1).Draw(t, "node"),
+				Link:       modelOneOf(t, "link", healthy, frozen, healthy, deaf, refused, silent),
+				LoseLedger: modelOneOf(t, "lose", false, false, false, true),
+			}
+		}), 1, 12).Draw(t, "faults")
+	}
+	return plan
 }

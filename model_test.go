@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,12 @@ import (
 // TestModel runs random plans and checks each answer against promises 1 to 3.
 // The plans are the same on every run, unless -rapid.seed chooses others.
 // internal/mutants shows that it fails when the engine's checks are taken out.
-func TestModel(t *testing.T) {
+func TestModel(t *testing.T) { checkModel(t, drawModelPlan) }
+
+// TestFleetModel spreads the plans over three nodes, and breaks their links and their ledger.
+func TestFleetModel(t *testing.T) { checkModel(t, drawFleetPlan) }
+
+func checkModel(t *testing.T, draw func(*rapid.T) modelPlan) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
@@ -29,7 +35,7 @@ func TestModel(t *testing.T) {
 
 	seen := map[larder.Status]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		plan := drawModelPlan(t)
+		plan := draw(t)
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w, err := newModelWorld(plan)
 			if err == nil {
@@ -88,8 +94,14 @@ func (w *modelWorld) began(v modelValue) int64 {
 
 // checkGone is promise 1. It holds for every part of a value too.
 func (w *modelWorld) checkGone(read modelEvent) error {
+	if errors.Is(read.result.Cause, larder.ErrUnconfirmed) {
+		if len(w.plan.Faults) == 0 {
+			return errors.New("promise 1: an answer is unconfirmed, though nothing was wrong with the ledger")
+		}
+		return nil
+	}
 	for _, mark := range w.history {
-		if !read.hasValue() || mark.returned > read.called {
+		if !read.hasValue() || mark.returned > read.called || (mark.local && mark.Node != read.Node) {
 			continue
 		}
 		named := func(v modelValue) bool { return !v.Fallback && mark.covers(v) }
@@ -152,8 +164,11 @@ func (e modelEvent) checkPrivate() error {
 		return errors.New("promise 3: the value holds another user's data")
 	}
 	for _, err := range []error{e.result.Err, e.result.Cause} {
-		if owned, ok := errors.AsType[modelError](err); ok && foreign(owned.user) {
-			return errors.New("promise 3: the error is another user's")
+		// By its text, which is all that reaches another node.
+		for _, user := range []string{"ann", "bob"} {
+			if err != nil && foreign(user) && strings.Contains(err.Error(), fmt.Sprintf("for %q", user)) {
+				return errors.New("promise 3: the error is another user's")
+			}
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/memstore"
 )
 
 const modelLoadTimeout = time.Second
@@ -53,19 +54,28 @@ type modelEvent struct {
 	called, returned     int64
 	calledAt, returnedAt time.Time
 	result               larder.Result[modelValue]
+	// local is set for a change that is known only to have reached its own node.
+	local bool
 }
 
-// A modelWorld is a cache, its origin and the history of a run.
+// A modelWorld is some caches, their origin and the history of a run.
 type modelWorld struct {
-	plan    modelPlan
-	cache   *larder.Cache
-	queries map[string]*larder.Query[int, modelValue]
+	plan   modelPlan
+	nodes  []*modelNode
+	shared *memstore.Store
 
 	ticks, loads atomic.Int64
 
 	mu      sync.Mutex
 	history []modelEvent
 	faults  []error
+}
+
+type modelNode struct {
+	*modelWorld
+	link    *link
+	cache   *larder.Cache
+	queries map[string]*larder.Query[int, modelValue]
 }
 
 // The caller's name travels twice: under a key that Carry passes on, and one that it does not.
@@ -75,6 +85,17 @@ type (
 )
 
 func newModelWorld(plan modelPlan) (*modelWorld, error) {
+	w := &modelWorld{plan: plan, shared: memstore.New(8)}
+	err := w.addNode()
+	for plan.Fleet && len(w.nodes) < modelNodes {
+		err = errors.Join(err, w.addNode())
+	}
+	return w, err
+}
+
+func (w *modelWorld) addNode() error {
+	plan, n := w.plan, &modelNode{modelWorld: w, link: newLink(w.shared), queries: map[string]*larder.Query[int, modelValue]{}}
+	w.nodes = append(w.nodes, n)
 	config := larder.Config{
 		Memory: 4 << 20, MaxEntries: plan.MaxEntries, LoadTimeout: modelLoadTimeout, RefreshWorkers: 2,
 		Logger: slog.New(slog.DiscardHandler),
@@ -85,19 +106,22 @@ func newModelWorld(plan modelPlan) (*modelWorld, error) {
 	if plan.StoreDelay >= 0 {
 		config.Store = &modelStore{delay: plan.StoreDelay}
 	}
-	cache, err := larder.New(config)
-	w := &modelWorld{plan: plan, cache: cache, queries: map[string]*larder.Query[int, modelValue]{}}
+	if plan.Fleet {
+		config.Store, config.Leaseless = n.link, len(w.nodes) == modelNodes
+	}
+	var err error
+	n.cache, err = larder.New(config)
 	for name, policy := range modelPolicies {
 		options := larder.Options[int, modelValue]{RefreshInterval: -1}
 		if name == "item" {
 			options.LoadMany = w.loadItems
 			options.Fallback = func(key int, _ error) modelValue { return modelValue{Query: name, Key: key, Fallback: true} }
 		}
-		load := func(ctx context.Context, key int) (modelValue, error) { return w.load(ctx, name, key) }
-		w.queries[name] = larder.Define(cache, name, policy, load, options)
-		err = errors.Join(err, w.queries[name].Err())
+		load := func(ctx context.Context, key int) (modelValue, error) { return n.load(ctx, name, key) }
+		n.queries[name] = larder.Define(n.cache, name, policy, load, options)
+		err = errors.Join(err, n.queries[name].Err())
 	}
-	return w, err
+	return err
 }
 
 func (w *modelWorld) fault(err error) {
@@ -112,11 +136,11 @@ func (w *modelWorld) nextLoad() modelLoad {
 
 func modelTag(query string, key int) string { return fmt.Sprint(query, ":", key) }
 
-func (w *modelWorld) load(ctx context.Context, query string, key int) (modelValue, error) {
-	v, how := modelValue{Query: query, Key: key, Began: w.ticks.Add(1)}, w.nextLoad()
+func (n *modelNode) load(ctx context.Context, query string, key int) (modelValue, error) {
+	v, how := modelValue{Query: query, Key: key, Began: n.ticks.Add(1)}, n.nextLoad()
 	v.User, _ = ctx.Value(modelSession{}).(string)
 	if (v.User != "") != modelPolicies[query].Private {
-		w.fault(fmt.Errorf("promise 3: the loader of %q saw the session of %q", query, v.User))
+		n.fault(fmt.Errorf("promise 3: the loader of %q saw the session of %q", query, v.User))
 	}
 	time.Sleep(how.Before)
 
@@ -124,7 +148,7 @@ func (w *modelWorld) load(ctx context.Context, query string, key int) (modelValu
 	nest := func(ctx context.Context, inner string) {
 		if err == nil {
 			var part larder.Result[modelValue]
-			part, err = w.queries[inner].Get(ctx, key)
+			part, err = n.queries[inner].Get(ctx, key)
 			v.Parts = append(v.Parts, part.Value)
 		}
 	}
@@ -175,19 +199,30 @@ func (l modelLoad) fail(user string) error {
 // run takes the plan's steps and returns once everything that they started has ended, with any faults.
 func (w *modelWorld) run() error {
 	var steps sync.WaitGroup
+	steps.Go(func() {
+		for _, f := range w.plan.Faults {
+			time.Sleep(f.After)
+			if w.nodes[f.Node].link.cut(f.Link); f.LoseLedger {
+				w.shared.Restart()
+			}
+		}
+	})
 	for _, step := range w.plan.Steps {
 		time.Sleep(step.After)
-		steps.Go(func() { w.take(step) })
+		steps.Go(func() { w.nodes[step.Node].take(step) })
 	}
 	steps.Wait()
-	err := w.cache.Close()
+	var err error
+	for _, n := range w.nodes {
+		err = errors.Join(err, n.cache.Close())
+	}
 	time.Sleep(time.Minute) // the loaders ignore their contexts
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return errors.Join(append(w.faults, err)...)
 }
 
-func (w *modelWorld) take(step modelStep) {
+func (n *modelNode) take(step modelStep) {
 	ctx := context.WithValue(context.Background(), modelCarried{}, step.User)
 	ctx = larder.WithUser(context.WithValue(ctx, modelSession{}, step.User), step.User)
 	if step.Patience > 0 {
@@ -195,12 +230,12 @@ func (w *modelWorld) take(step modelStep) {
 		ctx, cancel = context.WithTimeout(ctx, step.Patience)
 		defer cancel()
 	}
-	q, event := w.queries[step.Query], modelEvent{modelStep: step, calledAt: time.Now(), called: w.ticks.Add(1)}
+	q, event := n.queries[step.Query], modelEvent{modelStep: step, calledAt: time.Now(), called: n.ticks.Add(1)}
 	record := func(key int, result larder.Result[modelValue]) {
-		event.Key, event.result, event.returned, event.returnedAt = key, result, w.ticks.Add(1), time.Now()
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.history = append(w.history, event)
+		event.Key, event.result, event.returned, event.returnedAt = key, result, n.ticks.Add(1), time.Now()
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.history = append(n.history, event)
 	}
 
 	// A read's error is in its result.
@@ -233,17 +268,17 @@ func (w *modelWorld) take(step modelStep) {
 	case "clear":
 		err = q.Clear(ctx)
 	case "invalidate":
-		err = w.cache.Invalidate(ctx, modelTag(step.Query, step.Key))
+		err = n.cache.Invalidate(ctx, modelTag(step.Query, step.Key))
 	case "expire":
-		err = w.cache.Expire(ctx, modelTag(step.Query, step.Key))
+		err = n.cache.Expire(ctx, modelTag(step.Query, step.Key))
 	case "forget user":
-		err = w.cache.Invalidate(ctx, larder.UserTag(step.User))
+		err = n.cache.Invalidate(ctx, larder.UserTag(step.User))
 	case "flush":
-		err = w.cache.Invalidate(ctx, larder.Everything)
+		err = n.cache.Invalidate(ctx, larder.Everything)
 	}
-	// There is one process, so an invalidation that reached only it has reached all.
-	if err != nil && !errors.Is(err, larder.ErrNoLedger) {
-		w.fault(fmt.Errorf("%s: %w", step.Action, err))
+	event.local = err != nil
+	if err != nil && !errors.Is(err, larder.ErrNoLedger) && len(n.plan.Faults) == 0 && ctx.Err() == nil {
+		n.fault(fmt.Errorf("%s: %w", step.Action, err))
 	}
 	record(step.Key, result)
 }

@@ -17,7 +17,9 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	}
 	e.noteLogLevel()
 	// A node that is behind would take the marks that it has yet to hear of for later ones than the value.
+	called := e.Now()
 	view := e.View(context.WithoutCancel(ctx))
+	content.Age += e.Now() - called
 	load := e.newLoad(request.Key, nil, request.Tags, view.position, loadTerms{private: source.Private, codec: source.Codec})
 	// The old entry need not be valid: a write often follows an invalidation.
 	if len(content.Tags) > 0 {
