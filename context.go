@@ -61,8 +61,8 @@ func SetValidator(ctx context.Context, validator string) {
 // that it can ask the origin only for a change and return ErrNotModified.
 //
 // Values of a loader that calls it are kept for that purpose for an hour, or a
-// MaxAge if that is longer, after they go stale. An invalidated one is not
-// offered, and Options.LoadMany is offered none. V must be the query's value type.
+// MaxAge if that is longer, after they go stale. An invalidated or unconfirmed one is
+// not offered, and Options.LoadMany is offered none. V must be the query's value type.
 func Previous[V any](ctx context.Context) (value V, validator string, ok bool) {
 	amend(ctx, func(n *notes, previous *engine.Entry) {
 		n.conditional = true
@@ -105,6 +105,6 @@ func (b *notebook) use(f func(*notes)) {
 // amend changes the notes of the loader that was given ctx, if there is one.
 func amend(ctx context.Context, change func(n *notes, previous *engine.Entry)) {
 	if jobs := engine.TraceOf(ctx).Jobs(); len(jobs) > 0 {
-		jobs[0].Arg.(interface{ use(func(*notes)) }).use(func(n *notes) { change(n, jobs[0].Previous) })
+		jobs[0].Arg.(interface{ use(func(*notes)) }).use(func(n *notes) { change(n, jobs[0].Confirmable()) })
 	}
 }

@@ -278,6 +278,21 @@ func TestCutOff(t *testing.T) {
 		wantStale(f, outer, "v1", larder.ErrUnconfirmed)
 	})
 
+	inFleet(t, "an unconfirmed value is not offered for a conditional load", minute, func(f *fleet) {
+		n := f.join()
+		q := larder.Define(n.Cache, "conditional", minute, func(ctx context.Context, _ string) (string, error) {
+			if _, _, ok := larder.Previous[string](ctx); ok {
+				return "", larder.ErrNotModified
+			}
+			return f.read(ctx)
+		})
+		want(f, get(f.Context(), q, "k"), larder.Miss, "v1")
+		n.cut(frozen)
+		pass(store.LeasePeriod)
+		f.set("v2")
+		want(f, get(f.Context(), q, "k"), larder.Miss, "v2")
+	})
+
 	inFleet(t, "nothing is written to the store", minute, func(f *fleet) {
 		n := cutOff(f)
 		writes := n.made("Write")

@@ -285,6 +285,16 @@ func TestWritesAcrossAFleet(t *testing.T) {
 		b.reads(larder.Miss, "v2")
 	})
 
+	inFleet(t, "of two refreshes at once, the older value does not stay", minute, func(f *fleet) {
+		a, b := f.join(), f.join()
+		f.slow(time.Second)
+		go a.q.Refresh(f.Context(), "k") //nolint:errcheck // what it leaves behind is what counts
+		pass(100 * time.Millisecond)
+		f.set("v2")
+		want(f, checked(b.q.Refresh(f.Context(), "k")), larder.Miss, "v2")
+		same(f, "value", get(f.Context(), a.q, "k").Value, "v2")
+	})
+
 	inFleet(t, "of two at once, every node ends with the same one", minute, func(f *fleet) {
 		a, b := f.join(), f.join()
 		done := make(chan error)

@@ -127,6 +127,7 @@ func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
 		policy, err = o.policy.settled()
 	}
 	var previous *record[V]
+	// Not Confirmable, which may have changed its mind since the loader asked.
 	if job.Previous != nil && job.Previous.Value.(*record[V]).Err == nil {
 		previous = job.Previous.Value.(*record[V])
 	}

@@ -64,11 +64,11 @@ func (x *exchange) serve() {
 			x.fetchAlone(key, found, unshareable)
 			return
 		}
-		load, role := x.engine.Begin(key, found.entry, x.tags())
+		load, role := x.engine.Begin(&x.view, key, found.entry, x.tags())
 		switch {
 		case role == engine.Late:
 			waits++
-		case role == engine.Leader && x.engine.TakeTurn(&x.view, load):
+		case role == engine.Leader && x.engine.TakeTurn(load):
 			x.fetchShared(key, load)
 			return
 		default: // a leader too, if another node's load has ended its own
@@ -95,8 +95,8 @@ func (x *exchange) serveStored(found finding) bool {
 		why := staleDetail(x.view.Cause(found.entry, nil))
 		if !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
 			background := x.detach()
-			x.engine.Refresh(found.entry, x.tags(), func(load *engine.Load) {
-				if background.engine.TakeTurn(&background.view, load) {
+			x.engine.Refresh(&x.view, found.entry, x.tags(), func(load *engine.Load) {
+				if background.engine.TakeTurn(load) {
 					background.fetchShared(found.entry.Key(), load)
 				}
 			})

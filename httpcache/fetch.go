@@ -77,7 +77,7 @@ func (x *exchange) fetchAlone(key engine.Key, found finding, unshareable bool) {
 		found.entry = nil
 	}
 	f := &fetch{exchange: *x, key: key, alone: true, verbatim: unshareable && found.entry == nil}
-	f.load = x.engine.BeginAlone(key, found.entry, x.tags())
+	f.load = x.engine.BeginAlone(&x.view, key, found.entry, x.tags())
 	f.run(x.Context())
 }
 
@@ -87,8 +87,8 @@ func (f *fetch) run(ctx context.Context) {
 	defer f.close()
 	f.load.Watch()
 	f.load.OnInterrupt(f.interrupted)
-	if f.load.Previous != nil {
-		f.previous = f.load.Previous.Value.(*object)
+	if previous := f.load.Confirmable(); previous != nil {
+		f.previous = previous.Value.(*object)
 	}
 	for f.ask(ctx) {
 		// The origin's 304 was about another response than the stored one.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/store"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -66,9 +67,16 @@ type setup struct {
 
 func newRig(t *testing.T, s setup) *rig {
 	t.Helper()
+	return newNode(t, s, nil)
+}
+
+func newNode(t *testing.T, s setup, shared store.Store) *rig {
+	t.Helper()
 	r := &rig{T: t}
 	var err error
-	r.cache, err = larder.New(larder.Config{Memory: s.memory, LoadTimeout: loadTimeout, Logger: slog.New(slog.NewTextHandler(logWriter{r}, nil))})
+	r.cache, err = larder.New(larder.Config{
+		Memory: s.memory, Store: shared, LoadTimeout: loadTimeout, Logger: slog.New(slog.NewTextHandler(logWriter{r}, nil)),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -55,7 +55,10 @@ func (l *Load) keep(entry *Entry, announced bool) (stored bool) {
 	case l.replaces && e.shared != nil:
 		stored = announced && e.keepReplacement(entry)
 	case l.replaces:
-		stored = e.replace(entry, entry.marks)
+		if stored = e.replace(entry, entry.marks, reloadTag(entry)); !stored && l.racedByReload(entry) {
+			e.ledger.Mark(ledger.Hard, 0, entry.ownTag())
+			e.marked()
+		}
 	default:
 		// A mark that lands between this check and the put is above entry.checked,
 		// so the first reader finds it.
@@ -80,7 +83,7 @@ func (l *Load) ruleOutPrevious(revoked bool) {
 	case e.shared != nil:
 		e.shared.Revoke(old.ownTag(), func() bool { return e.ledger.Check(old.marks, l.stamp).Kind != ledger.Hard })
 	default:
-		e.ledger.Replace(old.ownTag(), old.marks, l.stamp, func(ledger.Position, ledger.Verdict) {})
+		e.ledger.Replace([]ledger.Tag{old.ownTag()}, old.marks, l.stamp, func(ledger.Position, ledger.Verdict) {})
 		e.marked()
 	}
 	l.Discard()

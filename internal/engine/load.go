@@ -62,6 +62,7 @@ type loadTerms struct {
 	replaces  bool // it stores through a mark on its key
 	transient bool // it stores nothing
 	solitary  bool // nobody can join it, so it takes no lock either
+	cutOff    bool // its reader could not confirm anything that is stored
 	// codec is set if its value is kept in the store too.
 	codec *Codec
 }
@@ -84,6 +85,15 @@ func (e *Engine) newLoad(key Key, previous *Entry, tags []string, stamp ledger.P
 		load.Previous = previous
 	}
 	return load
+}
+
+// Confirmable returns Previous if the origin may be asked only whether it has changed.
+// One that may have been invalidated is not offered: a validator need not cover all that its tags do.
+func (l *Load) Confirmable() *Entry {
+	if l.Previous == nil || l.cutOff || l.Previous.Doubted() {
+		return nil
+	}
+	return l.Previous
 }
 
 // LoadsBegun counts the loads that have begun.

@@ -147,7 +147,7 @@ func (r *reader) load(readings []Reading) {
 func (r *reader) terms() loadTerms {
 	terms := loadTerms{
 		private: r.source.Private, patient: r.need != NeedServable, replaces: r.need == NeedReload,
-		transient: r.source.Unstored || r.scope.Bypass,
+		transient: r.source.Unstored || r.scope.Bypass, cutOff: r.view.cutOff,
 	}
 	if !terms.transient {
 		terms.codec = r.source.Codec
@@ -186,7 +186,7 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 			if !joinable {
 				reading.load.endWithEngine()
 			}
-			r.jobs = append(r.jobs, Job{Load: reading.load, Arg: reading.Arg, need: r.need, cutOff: r.view.cutOff})
+			r.jobs = append(r.jobs, Job{Load: reading.load, Arg: reading.Arg, need: r.need})
 			return false
 		case Waiter:
 			// If only a look at the store was due, a load that is at the origin is not worth the
@@ -228,7 +228,7 @@ func (r *reader) dispatch() {
 		go e.run(values, source, jobs, r.scope.Trace)
 	}
 	if len(refreshes) > 0 {
-		terms := loadTerms{private: source.Private, patient: true, codec: source.Codec}
+		terms := loadTerms{private: source.Private, patient: true, cutOff: r.view.cutOff, codec: source.Codec}
 		e.refresh(refreshes, terms, func(begun []Job) { e.run(values, source, begun, nil) })
 	}
 }

@@ -22,7 +22,7 @@ func (e *Engine) putShared(ctx context.Context, load *Load, entry *Entry) error 
 	if load.codec != nil {
 		out.lock = e.takeLockOver(load.key)
 	}
-	ticket := e.shared.Replace(entry.ownTag(), nil)
+	ticket := e.shared.Replace(nil, entry.ownTag())
 	if e.settleAt(entry, ticket) && e.keepReplacement(entry) && load.codec != nil && entry.bases == nil {
 		e.admitWrite(out, entry, true)
 		out.entry = entry
@@ -93,11 +93,23 @@ func (e *Engine) keepReplacement(entry *Entry) bool {
 
 // announce makes the mark of a load that replaces its key's value, and reports whether its entry may take that place.
 func (l *Load) announce(entry *Entry) bool {
-	e := l.engine
-	// No mark is made after a later one: it would hit the write that made that.
-	ticket := e.shared.Replace(entry.ownTag(), func() bool { return e.validate(entry) })
+	e, valid := l.engine, false
+	ticket := e.shared.Replace(func() bool {
+		valid = e.validate(entry)
+		return valid || l.racedByReload(entry)
+	}, entry.ownTag(), reloadTag(entry))
 	l.ticket.Store(ticket)
-	return ticket.Alone && e.settleAt(entry, ticket)
+	return valid && ticket.Alone && e.settleAt(entry, ticket)
+}
+
+// reloadTag is marked beside a key's own by each load that replaces its value. No entry has it.
+func reloadTag(entry *Entry) ledger.Tag { return ^entry.ownTag() }
+
+// racedByReload reports whether another such load has ended during this one. Its value may be the
+// older of the two, so it must go. Any other mark that has overtaken this load is left to stand, or
+// the write that made it would be hit.
+func (l *Load) racedByReload(entry *Entry) bool {
+	return l.engine.ledger.Check([]ledger.Tag{reloadTag(entry)}, l.stamp).Kind == ledger.Hard
 }
 
 // Announced returns nil once no node can answer with the value that a reload has replaced.

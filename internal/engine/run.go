@@ -43,8 +43,6 @@ type Job struct {
 	Revoked bool
 
 	need Need
-	// cutOff is set if its reader could be given nothing from the store.
-	cutOff bool
 	// stale and tags describe a refresh until its load has begun.
 	stale *Entry
 	tags  []string

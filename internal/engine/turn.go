@@ -29,8 +29,8 @@ const maxHolders = 3
 
 // TakeTurn returns true when the leader of a load should ask the origin. It returns
 // false if the load has ended instead, with another node's value or failure.
-func (e *Engine) TakeTurn(view *View, load *Load) bool {
-	if load.codec == nil || view.cutOff {
+func (e *Engine) TakeTurn(load *Load) bool {
+	if load.codec == nil || load.cutOff {
 		return true
 	}
 	job := Job{Load: load, need: NeedServable}

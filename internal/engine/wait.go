@@ -27,9 +27,10 @@ func (l *Load) FromStore() bool { return l.fromStore }
 
 // Suits reports whether a waiter may use what the load has produced. A load that began
 // before a mark that the waiter has seen may hold the very value that the mark was made
-// to remove. One that is cut off must assume such a mark, unless the load began after it did.
+// to remove. One that is cut off must assume such a mark, unless the load began after it
+// did, and likewise built on nothing that was stored.
 func (l *Load) Suits(view *View) bool {
-	return !l.Exclusive() && (view.position <= l.stamp || l.unmarked()) && (!view.cutOff || l.sequence > view.loadsBegun)
+	return !l.Exclusive() && (view.position <= l.stamp || l.unmarked()) && (!view.cutOff || (l.cutOff && l.sequence > view.loadsBegun))
 }
 
 func (l *Load) unmarked() bool {

@@ -52,8 +52,8 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 // Were they two steps, a reader in between would start a load that then did overwrite it.
 //
 // Nothing is done if one of guarded has been invalidated since the entry's stamp.
-func (e *Engine) replace(entry *Entry, guarded []ledger.Tag) (stored bool) {
-	e.ledger.Replace(entry.ownTag(), guarded, ledger.Position(entry.checked.Load()), func(at ledger.Position, verdict ledger.Verdict) {
+func (e *Engine) replace(entry *Entry, guarded []ledger.Tag, alsoMark ...ledger.Tag) (stored bool) {
+	e.ledger.Replace(append(alsoMark, entry.ownTag()), guarded, ledger.Position(entry.checked.Load()), func(at ledger.Position, verdict ledger.Verdict) {
 		if verdict.Kind == ledger.Soft {
 			entry.expire(verdict.At)
 		}

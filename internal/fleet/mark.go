@@ -57,10 +57,10 @@ func (f *Follower) Mark(ctx context.Context, kind ledger.Kind, tags []ledger.Tag
 	return nil
 }
 
-// Replace makes a hard mark for a value that is about to take the place of those
-// with the tag, unless guard, which may be nil, says no. It does not wait for other nodes.
-func (f *Follower) Replace(tag ledger.Tag, guard func() bool) *Ticket {
-	ticket := &Ticket{kind: ledger.Hard, tags: []ledger.Tag{tag}, guard: guard}
+// Replace makes hard marks for a value that is about to take the place of those
+// with the first tag, unless guard, which may be nil, says no. It does not wait for other nodes.
+func (f *Follower) Replace(guard func() bool, tags ...ledger.Tag) *Ticket {
+	ticket := &Ticket{kind: ledger.Hard, tags: tags, guard: guard}
 	f.send(ticket)
 	return ticket
 }
@@ -153,8 +153,7 @@ func (f *Follower) takeMarks(r *round) {
 		f.tickets[0], f.tickets = nil, f.tickets[1:]
 		// Under the lock, so that the answer holds every mark that the guard has not seen.
 		if ticket.guard != nil && !ticket.guard() {
-			close(ticket.made)
-			continue
+			ticket.tags = nil // its caller still waits, for the marks that called it off
 		}
 		r.tickets = append(r.tickets, ticket)
 		for _, tag := range ticket.tags {
@@ -174,13 +173,15 @@ func (f *Follower) marksSent(r *round, update store.Update) {
 	position, _ := f.place.Load().local(update.Head)
 	now := f.Now()
 	for _, ticket := range r.tickets {
-		ticket.Position = position
-		if update.Through < update.Head {
+		switch {
+		case ticket.tags == nil:
+		case update.Through < update.Head:
 			// They are on a later page, and this node must not answer without them either.
 			ticket.Position = f.Local.Mark(ticket.kind, now, ticket.tags...)
-		}
-		if tag := ticket.tags[0]; ticket.guard != nil {
-			ticket.Alone = whole && r.askers[tag] == 1 && !slices.ContainsFunc(update.Marks, func(mark store.Mark) bool {
+		default:
+			tag := ticket.tags[0]
+			ticket.Position = position
+			ticket.Alone = ticket.guard != nil && whole && r.askers[tag] == 1 && !slices.ContainsFunc(update.Marks, func(mark store.Mark) bool {
 				return mark.Tag == tag && (mark.Position < update.Head || mark.Earlier > r.request.Position)
 			})
 		}
@@ -228,22 +229,20 @@ func (f *Follower) failAll(tickets []*Ticket, err error) {
 
 func (f *Follower) fail(tickets []*Ticket, err error) {
 	for _, ticket := range tickets {
-		if f.keepForLater(ticket) {
-			ticket.err = err
-		}
+		f.keepForLater(ticket)
+		ticket.err = err
 		close(ticket.made)
 	}
 }
 
 // keepForLater makes a ticket's marks on this node alone, unless its guard says no.
-func (f *Follower) keepForLater(ticket *Ticket) bool {
-	if ticket.guard != nil && !ticket.guard() {
-		return false
+func (f *Follower) keepForLater(ticket *Ticket) {
+	if ticket.tags == nil || (ticket.guard != nil && !ticket.guard()) {
+		return
 	}
 	ticket.Position, ticket.Alone = f.Local.Mark(ticket.kind, f.Now(), ticket.tags...), true
 	for _, tag := range ticket.tags {
 		f.unsent.add(tag, ticket.kind, f.MaxUnsent)
 	}
 	f.Marked()
-	return true
 }

@@ -104,14 +104,14 @@ func (l *Ledger) Mark(kind Kind, now time.Duration, tags ...Tag) Position {
 	return next
 }
 
-// Replace appends a hard mark on one tag, and calls install with its position
+// Replace appends a hard mark on the tags, and calls install with its position
 // before anyone else can see that. It does neither if one of guarded has a hard
 // mark after since; install is told of a soft one. install must not use the ledger's lock.
-func (l *Ledger) Replace(tag Tag, guarded []Tag, since Position, install func(Position, Verdict)) {
+func (l *Ledger) Replace(tags, guarded []Tag, since Position, install func(Position, Verdict)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if verdict := l.search(guarded, since); verdict.Kind != Hard {
-		next := l.append(Hard, 0, tag)
+		next := l.append(Hard, 0, tags...)
 		install(next, verdict)
 		l.position.Store(uint64(next))
 	}

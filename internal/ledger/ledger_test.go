@@ -63,7 +63,7 @@ func TestAgreesWithAModel(t *testing.T) {
 			switch n := r.IntN(100); {
 			case n < 15:
 				own, installed := Tag(r.Uint64N(universe)), false
-				l.Replace(own, tags, since, func(at Position, verdict Verdict) {
+				l.Replace([]Tag{own}, tags, since, func(at Position, verdict Verdict) {
 					installed = true
 					if at != Position(len(m)+1) || l.Position() != at-1 || verdict != want {
 						t.Fatalf("seed %d, step %d: install(%d, %v) at position %d, want (%d, %v)", seed, step, at, verdict, l.Position(), len(m)+1, want)
@@ -201,7 +201,7 @@ func TestAPublishedMarkIsSeenByEveryGoroutine(t *testing.T) {
 	group.Go(func() {
 		for tag := Tag(1); tag <= marks; tag++ {
 			if tag%2 == 0 {
-				l.Replace(tag, nil, 0, func(at Position, _ Verdict) { installed.Store(uint64(at)) })
+				l.Replace([]Tag{tag}, nil, 0, func(at Position, _ Verdict) { installed.Store(uint64(at)) })
 			} else {
 				l.Mark(Soft, 0, tag)
 			}
@@ -227,7 +227,7 @@ func TestConcurrentReplacesHaveOneWinner(t *testing.T) {
 		since, winners := l.Position(), 0
 		var group sync.WaitGroup
 		for range 4 {
-			group.Go(func() { l.Replace(round, []Tag{round}, since, func(Position, Verdict) { winners++ }) })
+			group.Go(func() { l.Replace([]Tag{round}, []Tag{round}, since, func(Position, Verdict) { winners++ }) })
 			group.Go(func() { l.Mark(Soft, 0, round) })
 		}
 		group.Wait()
