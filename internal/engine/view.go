@@ -71,7 +71,8 @@ func (v *View) grants(entry *Entry, now Instant) bool {
 	if v.cutOff {
 		since = min(since, v.since)
 	}
-	return now-max(since, entry.arrived-entry.LoadTime) < max(entry.StaleIfError, entry.StaleWhileRevalidate)
+	// The entry may have arrived since the clock was read.
+	return max(0, now-max(since, entry.arrived-entry.LoadTime)) < max(entry.StaleIfError, entry.StaleWhileRevalidate)
 }
 
 // WantsRefresh reports whether serving an entry should start its reload.
