@@ -28,6 +28,12 @@ type Config struct {
 	TLSKey       string `name:"tls-key" placeholder:"FILE" help:"PEM private key for the certificate."`
 	PreserveHost bool   `help:"Send the origin the client's Host header instead of its own."`
 
+	Store        string        `placeholder:"URL" help:"Store to share with other gateways and applications: redis://, rediss://, postgres://, sqlite:PATH or upstash://. Prefer the variable, which ps does not show."`
+	Name         string        `default:"larder" help:"Caches with one name and store share their invalidations."`
+	Deploy       string        `placeholder:"BUILD" help:"The origin's build. Responses that were stored under another are not served."`
+	Leaseless    bool          `help:"Ask the store for invalidations on every request, as a host that freezes processes must."`
+	StoreTimeout time.Duration `placeholder:"DURATION" help:"How long a request may wait for the store; each kind has its own default."`
+
 	TrustedProxies []Network `placeholder:"CIDR" help:"Addresses or ranges whose forwarding headers are believed."`
 
 	Memory         Size `default:"256MiB" help:"Budget for responses, invalidation marks and bodies in flight."`
@@ -89,6 +95,8 @@ func (c *Config) check() error {
 	switch {
 	case c.StaleIfUnreachable < 0:
 		return fmt.Errorf("--stale-if-unreachable is %v; use 0 to turn it off", c.StaleIfUnreachable)
+	case c.StoreTimeout < 0:
+		return fmt.Errorf("--store-timeout is %v; it must be positive", c.StoreTimeout)
 	case c.Memory < 1<<20:
 		return fmt.Errorf("--memory is %v; it must be at least 1MiB", c.Memory)
 	case c.MaxObject > c.Memory/4:

@@ -16,6 +16,7 @@ import (
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/hitpath"
+	"github.com/larder-cache/larder/store/storeurl"
 )
 
 // maxHeaderBytes is several times what browsers send with a full jar of cookies.
@@ -28,6 +29,7 @@ type Gateway struct {
 	site  string
 	log   *slog.Logger
 	cache *larder.Cache
+	store storeurl.Store // nil if there is none
 	proxy *proxy
 
 	server   *http.Server
@@ -47,8 +49,7 @@ func Listen(config Config, log *slog.Logger) (_ *Gateway, err error) {
 		return nil, err
 	}
 	g := &Gateway{config: config, site: origin.Scheme + "://" + origin.Host, log: log, proxy: newProxy(origin, &config, log)}
-	g.cache, err = larder.New(larder.Config{Memory: int64(config.Memory), LoadTimeout: config.OriginTimeout, Logger: log})
-	if err != nil {
+	if err := g.openCache(); err != nil {
 		return nil, err
 	}
 	if err = g.listenAdmin(origin); err == nil {
@@ -59,6 +60,26 @@ func Listen(config Config, log *slog.Logger) (_ *Gateway, err error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+func (g *Gateway) openCache() (err error) {
+	c := &g.config
+	config := larder.Config{
+		Memory: int64(c.Memory), LoadTimeout: c.OriginTimeout, Logger: g.log,
+		Name: c.Name, Deploy: c.Deploy, Leaseless: c.Leaseless, StoreTimeout: c.StoreTimeout,
+		// A response has a head too.
+		MaxStoredSize: int(max(32<<20, c.MaxObject+1<<20)),
+	}
+	if strings.TrimSpace(c.Store) != "" {
+		if g.store, err = storeurl.Open(context.Background(), c.Store); err != nil {
+			return fmt.Errorf("--store: %w", err)
+		}
+		config.Store = g.store
+	}
+	if g.cache, err = larder.New(config); err != nil && g.store != nil {
+		_ = g.store.Close()
+	}
+	return err
 }
 
 func (g *Gateway) newServer(handler http.Handler) *http.Server {
@@ -76,6 +97,8 @@ func (g *Gateway) listenPublic(origin *url.URL) error {
 	middleware, err := httpcache.New(g.cache, httpcache.Config{
 		MaxObjectSize:      int64(g.config.MaxObject),
 		StaleIfUnreachable: cmp.Or(g.config.StaleIfUnreachable, -1),
+		// Gateways for different origins can share a ledger, but never a response.
+		Name: fmt.Sprint("gateway ", origin, " ", g.config.PreserveHost),
 	})
 	if err != nil {
 		return err
@@ -188,5 +211,8 @@ func (g *Gateway) close() {
 		_ = g.adminServer.Close()
 	}
 	_ = g.cache.Close()
+	if g.store != nil {
+		_ = g.store.Close()
+	}
 	g.proxy.transport.CloseIdleConnections()
 }

@@ -51,6 +51,8 @@ func TestConfigurationErrorNamesItsCauseAndNoSecret(t *testing.T) {
 		{"--listen: ", []string{"--listen=" + taken}},
 		{"--listen: ", []string{"--listen=8080"}},
 		{"--listen and --admin each need", []string{"--listen="}},
+		{"--store: ", []string{"--store=memcached://localhost"}},
+		{"--store-timeout is", []string{"--store-timeout=-1s"}},
 		{"--admin: ", []string{"--admin=" + taken, "--origin=http://shop.test"}},
 		{"--admin: ", []string{"--admin=8081"}},
 		{"--tls-cert and --tls-key must be given together", files[:1]},
