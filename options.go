@@ -46,7 +46,7 @@ type Options[K, V any] struct {
 	// MemoryOnly keeps the values out of Config.Store.
 	MemoryOnly bool
 
-	// Codec encodes values for Config.Store. The default is encoding/json.
+	// Codec encodes values for Config.Store. The default is JSON, as encoding/json writes and reads it.
 	Codec Codec
 }
 
