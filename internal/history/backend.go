@@ -4,6 +4,7 @@ package main
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/larder-cache/larder/internal/testserver"
@@ -74,11 +75,13 @@ func startSQLite(t testserver.T) *backend {
 	return &backend{url: "sqlite:" + filepath.Join(tempDir(t), "cache.db"), lockedByNodes: true}
 }
 
-// trim gives the ledger room for less than a second of marks.
+// trimmedMarks is less than a second's worth.
+const trimmedMarks = 32
+
 func (b *backend) trim() {
 	separator := "?"
 	if strings.Contains(b.url, "?") {
 		separator = "&"
 	}
-	b.url += separator + "max_marks=32"
+	b.url += separator + "max_marks=" + strconv.Itoa(trimmedMarks)
 }

@@ -58,8 +58,8 @@ func (f *fleet) whileIdle(inject func(*fleet)) {
 	node := f.leased()
 	f.board.posts[node].idle.Store(true)
 	f.await(fmt.Sprintf("node %d to give its lease up", node), func() bool { return f.state(node) == "idle" })
+	f.awaitMore(writes, 3*trimmedMarks)
 	inject(f)
-	f.awaitMore(writes, 100)
 	f.board.posts[node].idle.Store(false)
 }
 
@@ -85,6 +85,15 @@ func cut(name string, direction testserver.Direction, victim func(*fleet) int) f
 		f.proxies[node].Heal()
 	}}
 }
+
+// A pause would not do: the doorbell's messages wait for the node, and bring it the marks.
+var fallBehind = fault{"node left below the floor", func(f *fleet) {
+	proxy := f.proxies[f.leased()]
+	proxy.Blackhole(testserver.Both)
+	f.awaitMore(writes, 3*trimmedMarks)
+	proxy.Cut()
+	proxy.Heal()
+}}
 
 var slowNetwork = fault{"node's network slow", func(f *fleet) {
 	proxy := f.proxies[f.leased()]

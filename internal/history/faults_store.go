@@ -38,13 +38,15 @@ var rollBack = fault{"older snapshot reloaded", func(f *fleet) {
 
 var flush = fault{"FLUSHALL", func(f *fleet) { f.redis.Do("FLUSHALL") }}
 
-// A node that cannot hear of the new epoch goes on trusting a lease that the ledger has forgotten.
+// The first flush loses a lease that the node still trusts, and the second loses marks that it has missed.
 var flushUnheard = fault{"FLUSHALL, one node cut off", func(f *fleet) {
 	proxy := f.proxies[f.leased()]
 	proxy.Blackhole(testserver.Both)
 	flush.inject(f)
 	f.hold(beyondLease)
 	f.awaitMore(writes, 10)
+	flush.inject(f)
+	proxy.Cut()
 	proxy.Heal()
 }}
 

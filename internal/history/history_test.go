@@ -21,7 +21,7 @@ func TestShortRun(t *testing.T) {
 	var rows strings.Builder
 	r := run{seed: *seed, pace: gentlePace, report: newReport(&rows)}
 	for _, s := range []stage{
-		{name: "redis-trimmed", start: startRedis, trimmed: true, faults: []fault{longPause, cutReplies, rollBack, flushUnheard}},
+		{name: "redis-trimmed", start: startRedis, trimmed: true, faults: []fault{longPause, fallBehind, rollBack, flushUnheard}},
 		{name: "sentinel", start: startSentinel, faults: []fault{failOver}},
 		{name: "postgres", start: startPostgres, faults: []fault{restartStore, killNode}},
 	} {

@@ -18,13 +18,13 @@ var allStages = []stage{
 		shortPause, longPause, killNode, idleFlush, cutRequests, cutReplies, cutBoth, cutLoner, slowNetwork, dropConnections,
 		freezeStore, stopStore, rollBack, flush, flushUnheard, evict, fill,
 	}},
-	{name: "redis-trimmed", start: startRedis, trimmed: true, faults: []fault{longPause, killNode, idleNode, cutReplies, rollBack}},
+	{name: "redis-trimmed", start: startRedis, trimmed: true, faults: []fault{fallBehind, longPause, killNode, idleNode, rollBack}},
 	{name: "sentinel", start: startSentinel, faults: []fault{failOver, failOver, longPause}},
 	{name: "cluster", start: startCluster, faults: []fault{reshard, moveLedger, moveLedger, killNode}},
 	{name: "postgres", start: startPostgres, faults: []fault{
 		shortPause, longPause, killNode, cutRequests, cutReplies, dropConnections, freezeStore, restartStore, stopStore,
 	}},
-	{name: "pgbouncer-trimmed", start: startBouncer, trimmed: true, faults: []fault{longPause, cutBoth, restartStore}},
+	{name: "pgbouncer-trimmed", start: startBouncer, trimmed: true, faults: []fault{fallBehind, longPause, cutBoth, restartStore}},
 	{name: "sqlite", start: startSQLite, faults: []fault{shortPause, longPause, killNode, killNode}},
 	{name: "sqlite-trimmed", start: startSQLite, trimmed: true, faults: []fault{longPause, killNode}},
 }
