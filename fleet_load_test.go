@@ -178,6 +178,16 @@ func TestLoadsAcrossAFleet(t *testing.T) {
 		same(f, "hits in the store", b.Stats().StoreHits, 2000)
 	})
 
+	inFleet(t, "after many misses a read goes straight for the lock, and still finds a stored value", minute, func(f *fleet) {
+		a, b := f.join(), f.join()
+		a.reads(larder.Miss, "v1")
+		for _, key := range numbered(50) {
+			want(f, get(f.Context(), b.q, key), larder.Miss, "v1")
+		}
+		within(f, "a miss", timed(func() { get(f.Context(), b.q, "new") }), 2*trip, 2*trip)
+		within(f, "a hit", timed(func() { want(f, get(f.Context(), b.q, "k"), larder.Hit, "v1") }), 2*trip, 2*trip)
+	})
+
 	inFleet(t, "overlapping batches load each key once", minute, func(f *fleet) {
 		batched := textOptions{LoadMany: f.loadMany}
 		a, b := f.join(batched), f.join(batched)
@@ -249,6 +259,14 @@ func TestWritesAcrossAFleet(t *testing.T) {
 		stop()
 		pass(trip)
 		f.loads(1)
+	})
+
+	inFleet(t, "without tags, it has those of the value that another node stored", minute, func(f *fleet) {
+		a, b := f.join(), f.join()
+		a.reads(larder.Miss, "v1")
+		noError(f, b.q.Set(f.Context(), "k", "set"))
+		a.invalidate("t:k")
+		b.reads(larder.Miss, "v1")
 	})
 
 	inFleet(t, "an older load on another node does not overwrite it", minute, func(f *fleet) {

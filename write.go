@@ -12,7 +12,7 @@ import (
 // running cannot overwrite it, and the values built from the old one are invalidated.
 //
 // The loader does not run, so give the tags that it would. Without any, the
-// value has those of the one that it replaces, if memory holds that.
+// value has those of the one that it replaces, if memory or a shared store holds that.
 func (q *Query[K, V]) Set(ctx context.Context, key K, value V, tags ...string) error {
 	request, err := q.request(engine.ScopeOf(ctx), key)
 	if err != nil {

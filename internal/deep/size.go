@@ -36,8 +36,9 @@ type sizer struct {
 	few  [8]reference
 	used int
 	seen map[reference]struct{}
-	// buffers holds the bytes counted so far for each large array, by where it ends.
-	buffers map[uintptr]uintptr
+	// These hold the bytes counted so far for each large array, by where it ends.
+	fewBuffers [4]struct{ end, counted uintptr }
+	buffers    map[uintptr]uintptr
 
 	// What lies deeper than maxDepth waits in pending: a long list must not become a deep stack.
 	depth   int
@@ -85,6 +86,8 @@ func (s *sizer) firstVisit(v reflect.Value) bool {
 func (s *sizer) visit(v reflect.Value, shape *shape) {
 	switch {
 	case shape.flat:
+	case v.Kind() == reflect.String && !shape.sized:
+		s.addBuffer(v.UnsafePointer(), uintptr(v.Len()))
 	case s.depth == maxDepth:
 		s.pending = append(s.pending, v)
 	case shape.sized && s.ask(v):
@@ -182,18 +185,29 @@ func (s *sizer) addBoxed(v reflect.Value) {
 func (s *sizer) addBuffer(start unsafe.Pointer, size uintptr) {
 	const large = 256
 	if size >= large {
-		if s.buffers == nil {
-			s.buffers = map[uintptr]uintptr{}
-		}
-		end := uintptr(start) + size
-		counted := s.buffers[end]
+		counted := s.countBuffer(uintptr(start)+size, size)
 		if size <= counted {
 			return
 		}
-		s.buffers[end] = size
 		s.total -= allocated(counted)
 	}
 	s.total += allocated(size)
+}
+
+// countBuffer records an array's size, unless a larger one has been, and returns the size from before.
+func (s *sizer) countBuffer(end, size uintptr) (before uintptr) {
+	for i := range s.fewBuffers {
+		if b := &s.fewBuffers[i]; b.end == end || b.end == 0 {
+			before, b.end, b.counted = b.counted, end, max(b.counted, size)
+			return before
+		}
+	}
+	if s.buffers == nil {
+		s.buffers = map[uintptr]uintptr{}
+	}
+	before = s.buffers[end]
+	s.buffers[end] = max(before, size)
+	return before
 }
 
 func (s *sizer) addElements(v reflect.Value, shape *shape) {
@@ -208,6 +222,14 @@ func (s *sizer) addElements(v reflect.Value, shape *shape) {
 func (s *sizer) addMap(v reflect.Value) {
 	t := v.Type()
 	s.total += mapBytes(v.Len(), t.Key().Size(), t.Elem().Size())
+	// The commonest map is several times cheaper to walk without reflection.
+	if t == reflect.TypeFor[map[string]string]() && v.CanInterface() {
+		for key, value := range v.Interface().(map[string]string) {
+			s.addBuffer(unsafe.Pointer(unsafe.StringData(key)), uintptr(len(key)))
+			s.addBuffer(unsafe.Pointer(unsafe.StringData(value)), uintptr(len(value)))
+		}
+		return
+	}
 	keys, values := shapeOf(t.Key()), shapeOf(t.Elem())
 	if keys.flat && values.flat {
 		return

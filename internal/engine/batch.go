@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-cache/larder/internal/protect"
@@ -23,11 +25,15 @@ type batcher[T any] struct {
 	// dropped, if it is set, is given the items that no call will get.
 	dropped func([]T)
 
+	// busy is set if the last batch had company.
+	busy atomic.Bool
+
 	mu      sync.Mutex
 	queue   []*batch[T]
 	running int
-	// lastTook is the duration of the last call.
+	// These describe the last call.
 	lastTook time.Duration
+	lastSize int
 	// drained is closed, if there is one, when no call is left.
 	drained chan struct{}
 }
@@ -45,7 +51,7 @@ func (b *batcher[T]) add(item T) *batch[T] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if n := len(b.queue); n == 0 || len(b.queue[n-1].items) == store.MaxBatch {
-		b.queue = append(b.queue, &batch[T]{done: make(chan struct{})})
+		b.queue = append(b.queue, &batch[T]{items: make([]T, 0, b.lastSize), done: make(chan struct{})})
 		// Two calls keep a near store busy. A distant one gets more, or each read would wait out another's round trip.
 		if b.running < 2+min(14, int(b.lastTook/time.Millisecond)) {
 			b.running++
@@ -60,8 +66,9 @@ func (b *batcher[T]) add(item T) *batch[T] {
 func (b *batcher[T]) work() {
 	growStack(0)
 	for took := time.Duration(-1); ; {
-		// Goroutines that are ready to run are often about to add to the batch.
-		runtime.Gosched()
+		if b.busy.Load() {
+			runtime.Gosched() // the goroutines that are ready to run are about to add to the batch
+		}
 		next := b.next(took)
 		if next == nil {
 			return
@@ -93,7 +100,9 @@ func (b *batcher[T]) next(lastTook time.Duration) *batch[T] {
 		return nil
 	}
 	next := b.queue[0]
-	b.queue[0], b.queue = nil, b.queue[1:]
+	b.queue = slices.Delete(b.queue, 0, 1)
+	b.lastSize = len(next.items)
+	b.busy.Store(b.lastSize > 1 || b.running > 1)
 	return next
 }
 

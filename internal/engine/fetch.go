@@ -91,12 +91,30 @@ func (e *Engine) Fetch(ctx context.Context, view *View, key Key, tags []string, 
 	return f != nil && e.endFetch(ctx, f, key.Space.codec, false, held) != nil
 }
 
+// coldAfter misses in a row, reads go straight for the lock, which brings the entry too if there is one.
+const coldAfter = 16
+
+func (s *Space) cold() bool { return s.coldRun.Load() >= coldAfter }
+
+func (s *Space) noteLook(found bool) {
+	switch run := s.coldRun.Load(); {
+	case found && run > 0:
+		s.coldRun.Store(0)
+	case !found && run < coldAfter:
+		s.coldRun.Add(1)
+	}
+}
+
 // fetchesAtOnce keeps a large batch from filling the queue ahead of other readers.
 const fetchesAtOnce = 1024
 
 // fetchAll answers the readings that memory or a shared store can.
 func (r *reader) fetchAll(readings []Reading) {
 	if r.shared == nil || r.terms().codec == nil || r.need == NeedReload || r.view.cutOff {
+		return
+	}
+	// A batch is always fetched, since its loads may run only a few at a time.
+	if len(readings) == 1 && readings[0].Key.Space.cold() {
 		return
 	}
 	for len(readings) > 0 && r.ctx.Err() == nil && !r.Closed() {

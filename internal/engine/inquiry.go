@@ -133,7 +133,7 @@ func (e *Engine) askLedger(ctx context.Context, entries []olderEntry) error {
 // copyIn puts the entry that an inquiry has found into memory, and returns it, if
 // it is valid and better than held, which may be nil.
 func (e *Engine) copyIn(q *inquiry, codec *Codec, private bool, held *Entry) *Entry {
-	if q.stored == nil || (held != nil && q.stored.ID == held.storedAs.Load()) {
+	if q.key.Space.noteLook(q.stored != nil); q.stored == nil || (held != nil && q.stored.ID == held.storedAs.Load()) {
 		return nil
 	}
 	entry := e.unpack(q.key, q.tags, codec, q.stored)

@@ -29,6 +29,8 @@ type memory struct {
 	inFlight atomic.Int64
 	closed   atomic.Bool
 	weight   atomic.Int64
+	// unevicted is the weight of the large writes that otter may not have made room for.
+	unevicted atomic.Int64
 
 	// These two limit the number of entries.
 	minWeight, ceiling int64
@@ -134,10 +136,11 @@ func (m *memory) remove(entry *Entry) {
 	})
 }
 
-// evictFor evicts at once after a large write. Otter otherwise lets hundreds of
-// writes queue up, which for large bodies is a multiple of the budget.
+// evictFor evicts once large writes have added up. Otter otherwise lets hundreds
+// of writes queue up, which for large bodies is a multiple of the budget.
 func (m *memory) evictFor(size int64) {
-	if max(size, m.minWeight) > m.step/64 {
+	if weight := max(size, m.minWeight); weight > m.step/64 && m.unevicted.Add(weight) > m.step/2 {
+		m.unevicted.Store(0)
 		m.entries.CleanUp()
 		m.fit()
 	}

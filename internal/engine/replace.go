@@ -17,11 +17,8 @@ import (
 
 // putShared is Put with a ledger. The key's lock is held from before the mark until the store
 // has the value, so that readers who lose the old one wait for it and do not load.
-func (e *Engine) putShared(ctx context.Context, load *Load, entry *Entry) error {
-	out := &outgoing{codec: load.codec, implied: len(load.tags)}
-	if load.codec != nil {
-		out.lock = e.takeLockOver(load.key)
-	}
+func (e *Engine) putShared(ctx context.Context, load *Load, entry *Entry, lock heldLock) error {
+	out := &outgoing{lock: lock, codec: load.codec, implied: len(load.tags)}
 	ticket := e.shared.Replace(nil, entry.ownTag())
 	if e.settleAt(entry, ticket) && e.keepReplacement(entry) && load.codec != nil && entry.bases == nil {
 		e.admitWrite(out, entry, true)
@@ -51,8 +48,9 @@ func errUnwritten(cause error) error {
 }
 
 // takeLockOver takes a key's lock from a load, whose value the mark will
-// invalidate anyway, but waits for another write. It returns no lock if it fails.
-func (e *Engine) takeLockOver(key Key) heldLock {
+// invalidate anyway, but waits for another write. It returns no lock if it fails. tags are
+// those of the value in the store.
+func (e *Engine) takeLockOver(key Key) (lock heldLock, tags []string) {
 	s, began := e.shared, e.Now()
 	owner, over := s.newOwner(forWrite), ""
 	for s.usable() && !e.Closed() && e.Now()-began < 2*store.LockPeriod {
@@ -62,16 +60,19 @@ func (e *Engine) takeLockOver(key Key) heldLock {
 		switch {
 		case asked.err != nil:
 			e.storeFailed(key, asked.err)
-			return heldLock{}
+			return lock, nil
 		case q.holder == owner:
-			return heldLock{key, owner}
+			if old, err := e.format.Open(q.storeKey, q.data); err == nil {
+				tags = old.Tags
+			}
+			return heldLock{key, owner}, tags
 		case strings.HasPrefix(q.holder, forLoad):
 			over = q.holder
 		default:
 			time.Sleep(pollPause(e.Now() - began))
 		}
 	}
-	return heldLock{}
+	return lock, nil
 }
 
 // settleAt moves an entry past the mark that was made for it. It reports false if

@@ -29,6 +29,9 @@ type Space struct {
 	answers                [statusCount]atomic.Int64
 	storeHits, storeErrors atomic.Int64
 
+	// coldRun counts the last looks in a shared store that found nothing.
+	coldRun atomic.Int32
+
 	loads    atomic.Int64
 	failures atomic.Int64
 	loadTime atomic.Int64

@@ -19,14 +19,22 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	// A node that is behind would take the marks that it has yet to hear of for later ones than the value.
 	called := e.Now()
 	view := e.View(context.WithoutCancel(ctx))
-	content.Age += e.Now() - called
 	load := e.newLoad(request.Key, nil, request.Tags, view.position, loadTerms{private: source.Private, codec: source.Codec})
+	var lock heldLock
+	var storedTags []string
+	if e.shared != nil && load.codec != nil {
+		lock, storedTags = e.takeLockOver(request.Key)
+	}
 	// The old entry need not be valid: a write often follows an invalidation.
 	if len(content.Tags) > 0 {
 		load.trace.Tag(content.Tags...)
-	} else if old := e.memory.peek(request.Key); old != nil {
-		load.trace.Renew(old)
+	} else {
+		if old := e.memory.peek(request.Key); old != nil {
+			load.trace.Renew(old)
+		}
+		load.trace.Tag(storedTags...)
 	}
+	content.Age += e.Now() - called
 	entry := load.newEntry(request.Key, content, load.allTags())
 	switch {
 	case !e.memory.admits(entry):
@@ -35,7 +43,7 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 		e.debug(ctx, "larder: set", entry.key)
 	}
 	if e.shared != nil {
-		return e.putShared(ctx, load, entry)
+		return e.putShared(ctx, load, entry, lock)
 	}
 	switch stored := e.replace(entry, nil); {
 	case load.codec == nil:
