@@ -303,6 +303,19 @@ func TestWritesAcrossAFleet(t *testing.T) {
 		b.reads(larder.Miss, "v2")
 	})
 
+	inFleet(t, "a refresh is not called off by a mark that was made before it", minute, func(f *fleet) {
+		a, behind := f.join(), f.join()
+		behind.reads(larder.Miss, "v1")
+		behind.cut(silent)
+		go a.Invalidate(f.Context(), "t") //nolint:errcheck // it only has to be under way
+		pass(10 * trip)
+		a.reads(larder.Miss, "v1")
+		f.set("v2")
+		f.slow(time.Second)
+		want(f, checked(behind.q.Refresh(f.Context(), "k")), larder.Miss, "v2")
+		a.reads(larder.Hit, "v2")
+	})
+
 	inFleet(t, "of two refreshes at once, the older value does not stay", minute, func(f *fleet) {
 		a, b := f.join(), f.join()
 		f.slow(time.Second)

@@ -93,7 +93,11 @@ const unbatchedLoads = 8
 func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings []Reading) {
 	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need}
 	e.noteLogLevel()
-	if !r.terms().transient {
+	switch {
+	case r.terms().transient:
+	case need == NeedReload:
+		r.view = e.latestView(ctx)
+	default:
 		r.view = e.View(ctx)
 	}
 	if outer := r.scope.Trace; outer != nil && outer.load.patient && need == NeedServable {

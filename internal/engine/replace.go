@@ -97,7 +97,7 @@ func (l *Load) announce(entry *Entry) bool {
 	e, valid := l.engine, false
 	ticket := e.shared.Replace(func() bool {
 		valid = e.validate(entry)
-		return valid || l.racedByReload(entry)
+		return valid || l.cutOff || l.racedByReload(entry)
 	}, entry.ownTag(), reloadTag(entry))
 	l.ticket.Store(ticket)
 	return valid && ticket.Alone && e.settleAt(entry, ticket)

@@ -31,17 +31,27 @@ type View struct {
 func (e *Engine) TrustedUntil() Instant { return Instant(e.trustedUntil.Load()) }
 
 // View returns the view of a read that begins now. Without a lease, it first catches up with the ledger.
-func (e *Engine) View(ctx context.Context) (v View) {
+func (e *Engine) View(ctx context.Context) View {
 	if e.shared != nil {
 		if now := e.Now(); now >= e.TrustedUntil() {
-			var confirmed bool
-			v.loadsBegun = e.LoadsBegun()
-			v.since, confirmed = e.shared.Confirm(ctx, now)
-			v.cutOff = !confirmed
+			return e.viewAfter(ctx, now, e.shared.Confirm)
 		}
 	}
-	v.position = e.Position()
-	return v
+	return View{position: e.Position()}
+}
+
+// latestView is for a reload, which takes any mark above its stamp to be later than its call.
+func (e *Engine) latestView(ctx context.Context) View {
+	if e.shared == nil {
+		return e.View(ctx)
+	}
+	return e.viewAfter(ctx, e.Now(), e.shared.CatchUp)
+}
+
+func (e *Engine) viewAfter(ctx context.Context, now Instant, confirm func(context.Context, Instant) (Instant, bool)) View {
+	loadsBegun := e.LoadsBegun()
+	since, confirmed := confirm(ctx, now)
+	return View{position: e.Position(), cutOff: !confirmed, since: since, loadsBegun: loadsBegun}
 }
 
 // Unconfirmed reports whether an entry may have been invalidated unseen.

@@ -106,13 +106,22 @@ func (f *Follower) Reachable() bool { return !f.unreachable.Load() }
 // returned by the time now. If not, it also returns the last time for which it had.
 // It waits for a round trip if the node has no lease, unless it is cut off.
 func (f *Follower) Confirm(ctx context.Context, now Instant) (since Instant, confirmed bool) {
+	return f.confirm(ctx, now, true)
+}
+
+// CatchUp is Confirm for every mark that had been made by now, which no lease vouches for.
+func (f *Follower) CatchUp(ctx context.Context, now Instant) (since Instant, confirmed bool) {
+	return f.confirm(ctx, now, false)
+}
+
+func (f *Follower) confirm(ctx context.Context, now Instant, leaseWillDo bool) (since Instant, confirmed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// A round that is under way may have been answered before now.
 	needed := f.rounds + 1
 	f.lease.want(f, now)
 	var timeout <-chan time.Time
-	for f.caughtUp < needed && now >= Instant(f.trustedUntil.Load()) {
+	for f.caughtUp < needed && (!leaseWillDo || now >= Instant(f.trustedUntil.Load())) {
 		if f.unreachable.Load() || f.open.Err() != nil || ctx.Err() != nil {
 			return min(f.sureUntil, now), false
 		}
