@@ -18,9 +18,9 @@ const (
 // A board is what the processes share besides the store. It outlives any that is killed.
 type board struct {
 	items [items]item
-	// latest is the item whose floor was raised last.
-	latest atomic.Int32
-	posts  [nodes]post
+	// latest is the item whose floor was raised last, and contested that of the last write to begin.
+	latest, contested atomic.Int32
+	posts             [nodes]post
 }
 
 // An item is one record of the origin. Every query reads it.

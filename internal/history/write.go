@@ -36,6 +36,11 @@ func (n *node) keepWriting(ctx context.Context, random *rand.Rand) {
 	room := make(chan struct{}, maxWriting)
 	n.every(n.WriteEvery, func() {
 		call, k := deck[random.IntN(len(deck))], key{query(random.IntN(int(queries))), pick(random)}
+		if random.IntN(2) == 0 {
+			// Left to chance, two nodes would seldom write to one item at once.
+			k.item = int(n.board.contested.Load())
+		}
+		n.board.contested.Store(int32(k.item))
 		if len(first) > 0 {
 			call, first = first[0], first[1:]
 		}
