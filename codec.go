@@ -139,9 +139,12 @@ func isScalar(t reflect.Type) bool {
 
 var errNotUTF8 = errors.New("it holds a string that is not UTF-8, which JSON would change; use []byte")
 
-func (jsonCodec) Marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
+func (c jsonCodec) Marshal(value any) ([]byte, error) { return c.marshalInto(nil, value) }
+
+// marshalInto is Marshal, using the memory of room if that is large enough.
+func (jsonCodec) marshalInto(room []byte, value any) ([]byte, error) {
+	out := bytes.NewBuffer(room[:0])
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false) // which would change the bytes of a json.RawMessage
 	if err := encoder.Encode(value); err != nil {
 		return nil, err

@@ -64,7 +64,11 @@ func (r *record[V]) wrapped() engine.Content {
 func (q *Query[K, V]) pack(value any, into *envelope.Envelope) (err error) {
 	r := value.(*record[V])
 	into.Validator, into.Period, into.NotFound = r.validator, r.period, r.Err != nil
-	if !into.NotFound {
+	switch own, isDefault := q.options.Codec.(jsonCodec); {
+	case into.NotFound:
+	case isDefault:
+		into.Payload, err = own.marshalInto(into.Payload, &r.Value)
+	default:
 		into.Payload, err = q.options.Codec.Marshal(&r.Value)
 	}
 	return err

@@ -51,7 +51,13 @@ type cache struct {
 // caches returns Larder first, and then its peers. extra is also subject to -caches.
 func (v *values[V]) caches(t testserver.T, extra ...cache) []cache {
 	all := append([]cache{
-		{"larder", v.larder}, {"rueidisaside", v.rueidisaside}, {"go-redis/cache", v.redisCache}, {"sturdyc", v.sturdyc},
+		{"larder", v.larder}, {"rueidisaside", v.rueidisaside}, {"go-redis/cache", v.redisCache},
+		{"sturdyc on go-redis", func(t testserver.T, s setup) reader {
+			return v.sturdyc(s, goRedisStorage{client: newGoRedis(t, s.server.Addr)})
+		}},
+		{"sturdyc on rueidis", func(t testserver.T, s setup) reader {
+			return v.sturdyc(s, sturdycStorage{client: newRueidis(t, s.server.Addr)})
+		}},
 	}, extra...)
 	if *onlyCaches != "" {
 		all = slices.DeleteFunc(all, func(c cache) bool { return !slices.Contains(strings.Split(*onlyCaches, ","), c.name) })
@@ -161,9 +167,9 @@ func (v *values[V]) redisCache(t testserver.T, s setup) reader {
 }
 
 // sturdyc takes the shards and the eviction percentage from its README. It uses
-// encoding/json, and leaves the client to its users: this is the faster one.
-func (v *values[V]) sturdyc(t testserver.T, s setup) reader {
-	c := sturdyc.New[V](s.local, 10, ttl, 10, sturdyc.WithDistributedStorage(sturdycStorage{client: newRueidis(t, s.server.Addr)}))
+// encoding/json, and leaves the client to its users.
+func (v *values[V]) sturdyc(s setup, storage sturdyc.DistributedStorage) reader {
+	c := sturdyc.New[V](s.local, 10, ttl, 10, sturdyc.WithDistributedStorage(storage))
 	return v.checked(func(key string) (V, error) {
 		return c.GetOrFetch(ctx, key, func(context.Context) (V, error) { return v.load(key), nil })
 	})
@@ -183,6 +189,21 @@ func (s sturdycStorage) Get(ctx context.Context, key string) ([]byte, bool) {
 
 func (s sturdycStorage) Set(ctx context.Context, key string, value []byte) {
 	s.client.Do(ctx, s.client.B().Set().Key(key).Value(rueidis.BinaryString(value)).Px(ttl).Build())
+}
+
+// goRedisStorage is sturdycStorage on the commoner client.
+type goRedisStorage struct {
+	sturdyc.DistributedStorage
+	client *goredis.Client
+}
+
+func (s goRedisStorage) Get(ctx context.Context, key string) ([]byte, bool) {
+	value, err := s.client.Get(ctx, key).Bytes()
+	return value, err == nil
+}
+
+func (s goRedisStorage) Set(ctx context.Context, key string, value []byte) {
+	s.client.Set(ctx, key, value, ttl)
 }
 
 func newRueidis(t testserver.T, addr string) rueidis.Client {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/larder-cache/larder/internal/envelope"
@@ -15,6 +16,7 @@ import (
 
 // A Codec puts values into envelopes and takes them out.
 type Codec struct {
+	// Pack may use the spare capacity of the envelope's empty payload.
 	Pack   func(value any, into *envelope.Envelope) error
 	Unpack func(from *envelope.Envelope) (Content, error)
 
@@ -24,13 +26,18 @@ type Codec struct {
 	UnpackError func(text string) error
 }
 
+// payloadRooms hold small payloads until they are copied into their envelopes.
+var payloadRooms = sync.Pool{New: func() any { return new([4 << 10]byte) }}
+
 // pack encodes an entry that is valid up to a stamp, without its first tags, which its key implies.
 func (e *Engine) pack(entry *Entry, storeKey string, codec *Codec, implied int, epoch, stamp uint64) (data []byte, id uint32, err error) {
+	room := payloadRooms.Get().(*[4 << 10]byte)
+	defer payloadRooms.Put(room)
 	packed := envelope.Envelope{
 		ID: rand.Uint32() | 1, Epoch: epoch, Stamp: stamp, Expired: entry.expired.Load(),
 		Born: time.Now().Add(-entry.Age(e.Now())), LoadTime: entry.LoadTime, Tags: entry.Tags[implied:],
 		MaxAge: max(0, entry.TTL(entry.born)), StaleWhileRevalidate: entry.StaleWhileRevalidate, StaleIfError: entry.StaleIfError,
-		Keep: entry.Keep, RefreshAhead: entry.RefreshAhead,
+		Keep: entry.Keep, RefreshAhead: entry.RefreshAhead, Payload: room[:0],
 	}
 	if err = protect.Call(func() error { return codec.Pack(entry.Value, &packed) }); err == nil {
 		data, err = e.format.Encode(storeKey, &packed)
