@@ -2,7 +2,6 @@ package larder
 
 import (
 	"bytes"
-	"context"
 	"database/sql"
 	"encoding/hex"
 	"encoding/json"
@@ -25,6 +24,8 @@ import (
 
 	goccy "github.com/goccy/go-json"
 	"pgregory.net/rapid"
+
+	"github.com/larder-cache/larder/testdata/goccyonly"
 )
 
 // The tests here compare jsonCodec with encoding/json. They are the same on every
@@ -47,9 +48,7 @@ type (
 	keptText struct{ text []byte }
 	// doubled is written as twice its value in JSON, and as itself in text.
 	doubled int32
-	// contextual has a method that only goccy knows.
-	contextual struct{ N int }
-	stamp      struct{ time.Time }
+	stamp   struct{ time.Time }
 )
 
 func (h hexID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
@@ -77,9 +76,6 @@ func (d *doubled) parse(b []byte, divisor int64) error {
 	*d = doubled(n / divisor)
 	return err
 }
-
-//nolint:govet // the signature is goccy's
-func (c *contextual) UnmarshalJSON(context.Context, []byte) error { c.N = -1; return nil }
 
 // Types that reflection cannot build.
 type (
@@ -134,7 +130,7 @@ var (
 	namedTypes = typesOf([]byte{}, time.Time{}, stamp{}, json.RawMessage{}, big.Int{}, big.Rat{}, net.IP{}, netip.Addr{},
 		slog.LevelInfo, sql.Null[time.Time]{}, hexID{}, grade(0), word(""), verbatim{}, doubled(0), struct{}{},
 		tree{}, nestedLists{}, nestedMaps{}, Audit{}, embedding{}, embeddingPointers{}, embeddingTagged{})
-	oddTypes = typesOf(float32(0), keptText{}, contextual{}, gradePointer(nil), struct{ time.Time }{}, &struct{ time.Time }{})
+	oddTypes = typesOf(float32(0), keptText{}, goccyonly.Contextual{}, gradePointer(nil), struct{ time.Time }{}, &struct{ time.Time }{})
 	keyTypes = typesOf("", "", "", 0, int8(0), int64(0), uint8(0), uint64(0), uintptr(0), Label(""), json.Number(""),
 		word(""), grade(0), hexID{}, netip.Addr{}, slog.LevelInfo, doubled(0))
 
@@ -415,7 +411,7 @@ func TestCodecAvoidsGoccyWhereItDiffers(t *testing.T) {
 		reflect.TypeFor[float32]():               `7.038531e-26`,
 		reflect.TypeFor[quotedNumber]():          `{"N":"null"}`,
 		reflect.TypeFor[struct{ B []byte }]():    `{"B":"YQ==","b":null}`,
-		reflect.TypeFor[contextual]():            `{"N":1}`,
+		reflect.TypeFor[goccyonly.Contextual]():  `{"N":1}`,
 		reflect.TypeFor[quoted]():                `{"W":"\"a\""}`,
 		reflect.TypeFor[map[doubled]bool]():      `{"4":true}`,
 		reflect.TypeFor[[]gradePointer]():        `["G1"]`,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/larder-cache/larder/internal/testserver"
@@ -77,7 +78,9 @@ func (v *values[V]) memoryHits(t testserver.T) {
 	server := testserver.StartRedis(t)
 	with, without := v.larder(t, setup{server: server, patient: true}), v.larder(t, setup{})
 	fill(t, server, with, keys, len(keys))
-	readAll(t, without, keys, 1)
+	readAll(t, without, keys, *goroutines)
+	// In the order of their loads, the reads would only show whose entries happen to lie in a row.
+	rand.New(rand.NewPCG(5, 6)).Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
 	hits := func(r reader) func(testserver.T) sample {
 		return func(t testserver.T) (got sample) {
 			v.expectLoads(t, 0, func() {
