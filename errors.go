@@ -7,6 +7,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/fleet"
+	"github.com/larder-cache/larder/internal/pace"
 )
 
 // Errors that a loader returns, or wraps, to say what the origin answered.
@@ -22,6 +23,18 @@ var (
 
 	// ErrNotModified says that the value that Previous returned is still right.
 	ErrNotModified = errors.New("larder: not modified")
+)
+
+// RateLimitError is the error of a read that a rate limit has left without a value, and
+// the Cause of a stale one. A loader returns or wraps one to say that the origin refused it.
+type RateLimitError = pace.Limited
+
+// Errors of a budget's.
+var (
+	// ErrRateLimited matches every *RateLimitError.
+	ErrRateLimited = pace.ErrRateLimited
+	// ErrOriginDown is for a load that was not made because the last few have all failed.
+	ErrOriginDown = pace.ErrOriginDown
 )
 
 // The causes of a stale value, besides the error of a load.

@@ -90,11 +90,13 @@ type Entry struct {
 	shared    *Shared
 	refresh   atomic.Pointer[refreshState]
 	recheckAt atomic.Int64
-	storedAs  atomic.Uint32 // the ID of its envelope, once the store has that
-	expired   atomic.Bool   // a soft mark has reached it
-	resident  atomic.Bool   // otter holds it
-	private   bool
-	copied    bool // from the store
+	// staleReads counts the reads that have wanted it refreshed.
+	staleReads atomic.Int64
+	storedAs   atomic.Uint32 // the ID of its envelope, once the store has that
+	expired    atomic.Bool   // a soft mark has reached it
+	resident   atomic.Bool   // otter holds it
+	private    bool
+	copied     bool // from the store
 
 	// These two are for a basis.
 	invalid atomic.Bool
@@ -142,6 +144,8 @@ func (e *Entry) ServableWhileRevalidating(now Instant) bool {
 func (e *Entry) ServableOnError(now Instant) bool {
 	return -e.TTL(now) < max(e.StaleIfError, e.StaleWhileRevalidate)
 }
+
+func (e *Entry) hasStaleWindow() bool { return e.StaleIfError > 0 || e.StaleWhileRevalidate > 0 }
 
 // UntilDue returns the time left before a load must begin if the entry is never to be stale.
 func (e *Entry) UntilDue(now Instant) time.Duration {

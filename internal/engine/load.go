@@ -61,6 +61,7 @@ type loadTerms struct {
 	patient   bool // no user's request waits for it, or that request asked for the latest
 	replaces  bool // it stores through a mark on its key
 	transient bool // it stores nothing
+	warming   bool // nobody has asked for its value yet
 	solitary  bool // nobody can join it, so it takes no lock either
 	cutOff    bool // its reader could not confirm anything that is stored
 	// codec is set if its value is kept in the store too.

@@ -17,6 +17,7 @@ type Trace struct {
 
 	private   atomic.Bool // per-user data has been read
 	exclusive atomic.Bool
+	heldBack  atomic.Pointer[heldBack]
 
 	mu    sync.Mutex
 	tags  []string
