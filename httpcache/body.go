@@ -106,7 +106,7 @@ func (m *Middleware) negotiate(q *request, entry *engine.Entry, o *object) (codi
 		if o.coding != identity && q.prefers.has(o.coding) {
 			return o.coding, o.body.original
 		}
-		for c := codingCount - 1; c > identity; c-- {
+		for c := codingCount - 1; c > identity && q.call == nil; c-- { // a Transport has no network left to spare
 			if q.prefers.has(c) {
 				if form := m.form(entry, o, c); form != nil {
 					return c, form

@@ -29,6 +29,17 @@ func credentialOf(name string) credentialSet {
 	return 0
 }
 
+// asker returns a hash of the request's credentials, which is never empty.
+func (q *request) asker() string {
+	var names varyNames
+	for i, name := range credentialHeaders {
+		if q.credentials&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return string(q.appendVariant([]byte("asker"), names))
+}
+
 // onlyAnalytics reports whether every cookie is one that a tracking script sets
 // and reads in the browser.
 func onlyAnalytics(lines []string) bool {

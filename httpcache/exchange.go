@@ -58,6 +58,10 @@ func (x *exchange) serve() {
 		case x.engine.Closed():
 			x.pass(detailClosed)
 			return
+		case x.call != nil && x.Method == http.MethodHead:
+			// A client's signature may cover the method, and it has not asked for a download.
+			x.pass(detailHead)
+			return
 		}
 
 		if unshareable || found.neverShared() || waits >= maxWaits {
@@ -92,7 +96,7 @@ func (x *exchange) serveStored(found finding) bool {
 	case x.view.Fresh(found.entry, found.now):
 		x.send(found.entry, found.object, outcome{status: engine.Hit}, found.now)
 	case x.view.Servable(found.entry, found.now):
-		why := staleDetail(x.view.Cause(found.entry, nil))
+		cause := x.view.Cause(found.entry, nil)
 		if !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
 			background := x.detach()
 			x.engine.Refresh(&x.view, found.entry, x.tags(), func(load *engine.Load) {
@@ -101,7 +105,7 @@ func (x *exchange) serveStored(found finding) bool {
 				}
 			})
 		}
-		x.send(found.entry, found.object, outcome{status: engine.Stale, detail: why}, found.now)
+		x.send(found.entry, found.object, outcome{status: engine.Stale, detail: staleDetail(cause), cause: cause}, found.now)
 	default:
 		return false
 	}
@@ -115,7 +119,13 @@ func (x *exchange) detach() *exchange {
 	r.Body = http.NoBody
 	delete(r.Header, "Range")
 	delete(r.Header, "If-Range")
-	return &exchange{Middleware: x.Middleware, next: x.next, request: inspect(r), view: x.view}
+	background := &exchange{Middleware: x.Middleware, next: x.next, view: x.view}
+	if x.call != nil {
+		background.request = x.call.inspect(r)
+	} else {
+		background.request = inspect(r)
+	}
+	return background
 }
 
 // standIn returns the stored response that may replace a failure of the origin.
@@ -123,11 +133,12 @@ func (x *exchange) detach() *exchange {
 func (x *exchange) standIn(failure *originError) (finding, bool) {
 	found, _ := x.find(&x.request, nil)
 	return found, found.object != nil && x.view.ServableOnError(found.entry, found.now) &&
-		(failure.unreachable() || (found.object.staleIfError && failure.allowsStale()))
+		(failure.unreachable() || failure.held != nil || (found.object.staleIfError && failure.allowsStale()))
 }
 
 func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bool) {
 	o := outcome{status: engine.Stale, forward: forwardStale, originStatus: failure.status, collapsed: collapsed, detail: failure.detail()}
+	o.cause = x.view.Cause(found.entry, failure)
 	switch {
 	case x.view.Unconfirmed(found.entry):
 		o.detail = detailUnconfirmed
@@ -141,11 +152,13 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
 	if outer := engine.TraceOf(x.Context()); outer != nil && entry != nil {
 		outer.Rest(entry) // see tagOuterLoad
-		if o.detail == detailUnconfirmed {
-			outer.Inherit(false, engine.Answer{Status: engine.Stale, Age: entry.Age(now), Err: engine.ErrUnconfirmed})
-		}
 	}
 	reply := x.reply(&x.request, entry, object, o, now)
+	if p, ok := x.w.(*pipe); ok {
+		x.record(&reply.outcome)
+		p.deliver(x.response(&reply, p.request))
+		return
+	}
 	if unpin := x.pinWhileSent(&reply); unpin != nil {
 		defer unpin()
 	}
@@ -168,10 +181,21 @@ func (x *exchange) tagOuterLoad(load *engine.Load) {
 }
 
 func (x *exchange) writeHead(reply *reply) {
-	if x.space.Count(reply.outcome.status); x.fromStore && reply.outcome.status == engine.Hit {
+	x.record(&reply.outcome)
+	reply.writeHead(x.w)
+}
+
+// record counts an answer, and tells the load that made the request, if any, of a stale one.
+func (x *exchange) record(o *outcome) {
+	if x.space.Count(o.status); x.fromStore && o.status == engine.Hit {
 		x.space.CountStoreHit()
 	}
-	reply.writeHead(x.w)
+	if o.status != engine.Stale {
+		return
+	}
+	if outer := engine.TraceOf(x.Context()); outer != nil {
+		outer.Inherit(false, engine.Answer{Status: engine.Stale, Age: o.age, Err: o.cause})
+	}
 }
 
 // refuse answers with an error of Larder's own.

@@ -30,6 +30,8 @@ type fetch struct {
 	alone bool
 	// handedOn is set once a background fetch has taken the load over.
 	handedOn bool
+	// unkeyed is set if the origin may have been sent something that the key does not have.
+	unkeyed bool
 
 	header http.Header
 	stage  stage
@@ -85,9 +87,14 @@ func (f *fetch) run(ctx context.Context) {
 	ctx, f.cancel = context.WithCancel(engine.WithTrace(ctx, f.load.Trace()))
 	f.ctx = ctx
 	defer f.close()
+	if f.w != nil { // no outer load waits for a background fetch, so none is held back with it
+		f.load.Within(engine.TraceOf(f.Context()))
+		f.await(f.load)
+	}
 	f.load.Watch()
 	f.load.OnInterrupt(f.interrupted)
-	if previous := f.load.Confirmable(); previous != nil {
+	// A condition on a POST asks for a 412, not a 304.
+	if previous := f.load.Confirmable(); previous != nil && f.Method != http.MethodPost {
 		f.previous = previous.Value.(*object)
 	}
 	for f.ask(ctx) {
@@ -165,10 +172,10 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 	if verbatim {
 		return r
 	}
-	r.Method = http.MethodGet
 	delete(r.Header, "If-None-Match")
 	delete(r.Header, "If-Modified-Since")
 	if x.Method == http.MethodHead {
+		r.Method = http.MethodGet
 		delete(r.Header, "Range")
 	}
 	if previous != nil {
@@ -229,20 +236,18 @@ func (f *fetch) gaveUp() {
 	if f.w == nil {
 		return
 	}
-	if found, ok := f.standIn(&originError{}); ok {
-		f.sendStandIn(found, &originError{}, false)
-		return
-	}
-	f.refuse(http.StatusGatewayTimeout, outcome{status: engine.Miss, forward: f.forward, detail: detailUnreachable})
+	f.fail(timedOut(f.load), false)
 }
 
 // broke ends a fetch whose handler panicked or left its body unfinished. Nothing
 // is stored. Unless a stale response can stand in, the client sees the break.
 func (f *fetch) broke(panicked any) {
 	aborted := isAbort(panicked)
-	failure := &originError{anonymous: f.credentials == 0}
+	failure := f.failure(0)
 	if !aborted {
 		failure.status = http.StatusInternalServerError
+	} else if f.stage == awaitingHead {
+		failure.held = holdOf(errors.Join(f.load.HeldBack(), panicked.(error)))
 	}
 	if aborted && f.stage == dropping {
 		f.afterwards() // the part that broke was not needed
@@ -283,7 +288,11 @@ func isAbort(panicked any) bool {
 
 // logPanic reports a panic that does not reach net/http.
 func (x *exchange) logPanic(panicked any) {
-	if !isAbort(panicked) {
+	switch {
+	case isAbort(panicked):
+	case x.call != nil: // some APIs take their token in the path
+		x.engine.Log.Error("larder: the Base of a Transport panicked", "host", x.URL.Host, "panic", panicked, "stack", string(debug.Stack()))
+	default:
 		x.engine.Log.Error("larder: handler panicked", "path", x.URL.Path, "panic", panicked, "stack", string(debug.Stack()))
 	}
 }

@@ -13,7 +13,10 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 	if len(h["Date"]) == 0 {
 		h["Date"] = []string{time.Now().UTC().Format(http.TimeFormat)}
 	}
-	switch {
+	switch held := f.heldBack(status); {
+	case held != nil:
+		f.receiveRefusal(status, h, held)
+		return
 	case status == http.StatusNotModified && f.previous != nil:
 		f.revalidated(h)
 		return
@@ -37,7 +40,7 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 		}
 		f.decline(why)
 	case isOriginError(status):
-		f.load.Fail(&originError{status, f.credentials == 0})
+		f.load.Fail(f.failure(status))
 	case status == http.StatusNotModified || status == http.StatusRequestedRangeNotSatisfiable:
 		f.load.Abandon() // about this request, not about the URL
 	default:
@@ -47,7 +50,17 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 }
 
 func (f *fetch) judgeResponse(status int, h http.Header) terms {
+	if f.unkeyed {
+		return terms{refusal: detailUnkeyed}
+	}
 	return f.judge(&f.request, status, h, f.engine.Now()-f.load.Began())
+}
+
+func (f *fetch) failure(status int) *originError {
+	if f.unkeyed {
+		return &originError{status: status}
+	}
+	return &originError{status: status, anonymous: f.credentials == 0, asker: f.asker()}
 }
 
 // decline ends the load because its response cannot be shared. Its waiters and
@@ -66,7 +79,7 @@ func (f *fetch) decline(why detail) {
 
 // receiveFailure reports whether a stored response stands in for an error status.
 func (f *fetch) receiveFailure(status int) bool {
-	failure := &originError{status, f.credentials == 0}
+	failure := f.failure(status)
 	if f.load.Ended() {
 		failure.status = 0 // the handler is only reporting that its deadline has passed
 	}
@@ -76,17 +89,22 @@ func (f *fetch) receiveFailure(status int) bool {
 		return false
 	}
 	f.load.Fail(failure)
+	f.replaceWith(found, failure)
+	return true
+}
+
+// replaceWith drops the response, and gives the client a stored one instead.
+func (f *fetch) replaceWith(found finding, failure *originError) {
 	f.drop()
 	if f.w != nil {
 		f.afterwards = func() { f.sendStandIn(found, failure, false) }
 	}
-	return true
 }
 
 // revalidated applies a 304 to the stored response (RFC 9111, 4.3.4).
 func (f *fetch) revalidated(update http.Header) {
 	stored, _ := f.previous.validators()
-	if etag := first(update["Etag"]); etag != "" && stored != "" && !sameETag(etag, stored) {
+	if etag := first(update["Etag"]); f.unkeyed || (etag != "" && stored != "" && !sameETag(etag, stored)) {
 		f.stage = refetching
 		return
 	}
@@ -179,6 +197,7 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
 	}
 	f.copyHeader(h)
+	f.tagOuterLoad(f.load) // a Transport's caller goes on as soon as it has the head
 	if f.load.Exclusive() {
 		keepPrivate(f.w.Header())
 	}

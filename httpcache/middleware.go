@@ -1,6 +1,7 @@
-// Package httpcache is a shared HTTP cache (RFC 9111) as net/http middleware.
+// Package httpcache is an HTTP cache (RFC 9111): as net/http [Middleware] for a
+// server, and as a [Transport] for a client.
 //
-// The wrapped handler's response headers decide what is stored and for how long.
+// The origin's response headers decide what is stored and for how long.
 // Responses live in a [larder.Cache] beside its values, and are invalidated by
 // the same tags: those in their Cache-Tag, Surrogate-Key and xkey headers, those
 // given to [larder.Tag], and [URLTag].
@@ -16,6 +17,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/urltag"
 )
 
 // Config configures a Middleware. The zero Config works.
@@ -48,11 +50,28 @@ type Middleware struct {
 
 	maxObjectSize      int64
 	staleIfUnreachable time.Duration
+	// urlTag names the tag of a target on one site.
+	urlTag func(site, target string) string
 }
 
 // New returns middleware that keeps its responses in cache.
 func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	e := engine.Of(cache)
+	m, err := newCore(e, config)
+	if err != nil {
+		return nil, err
+	}
+	if !e.Shared() {
+		m.space = e.Space("http", m)
+	} else if m.space = e.SharedSpace("http", m.storePrefix("http", config.Name), storeCodec); m.space == nil {
+		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
+	}
+	m.handle = hit.NewHandle(m.answerHit)
+	return m, nil
+}
+
+// newCore returns what a Middleware and a Transport have in common. It has no space yet.
+func newCore(e *engine.Engine, config Config) (*Middleware, error) {
 	largest := e.Budget() / 4
 	if config.MaxObjectSize < 0 || config.MaxObjectSize > largest {
 		return nil, fmt.Errorf("httpcache: the object limit is %d bytes; it must be between 0 and a quarter of the memory budget (%d)",
@@ -60,23 +79,18 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	}
 	m := &Middleware{
 		engine:             e,
+		urlTag:             urltag.For,
 		maxObjectSize:      cmp.Or(config.MaxObjectSize, min(16<<20, largest)),
 		staleIfUnreachable: max(0, cmp.Or(config.StaleIfUnreachable, 10*time.Minute)),
 	}
-	if !e.Shared() {
-		m.space = e.Space("http", m)
-	} else if m.space = e.SharedSpace("http", m.storePrefix(config.Name), storeCodec); m.space == nil {
-		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
-	}
 	m.coder = newCoder(e, m.maxObjectSize)
-	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
 }
 
 // storePrefix tells apart whatever would store another response, or the same one for longer.
-func (m *Middleware) storePrefix(name string) string {
+func (m *Middleware) storePrefix(layer, name string) string {
 	fingerprint := keys.Hash(fmt.Sprintf("%q %q %d", name, m.engine.Deploy, m.staleIfUnreachable))
-	return fmt.Sprintf("%s:http:v1:%s:", m.engine.Name, fingerprint[:12])
+	return fmt.Sprintf("%s:%s:v1:%s:", m.engine.Name, layer, fingerprint[:12])
 }
 
 // Handler returns next behind the cache.
@@ -95,16 +109,22 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 // answerHit is the first step of exchange.serve, rendered as bytes.
 func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool) {
 	q := inspect(r)
-	if q.bypass != "" {
-		return hit.Response{}, false
-	}
-	var buffer keyBuffer
-	trustedUntil := m.engine.TrustedUntil()
-	found, _ := m.find(&q, buffer[:0])
-	if found.object == nil || !found.entry.Fresh(found.now) || found.now >= trustedUntil || found.entry.Doubted() {
+	found, ok := m.findFresh(&q)
+	if !ok {
 		return hit.Response{}, false
 	}
 	reply := m.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
 	m.space.Count(engine.Hit)
 	return hit.Response{Head: reply.appendHead(dst), Body: reply.body, Done: m.pinWhileSent(&reply)}, true
+}
+
+// findFresh reports whether memory can answer a request with nothing else to be done.
+func (m *Middleware) findFresh(q *request) (finding, bool) {
+	if q.bypass != "" {
+		return finding{}, false
+	}
+	var buffer keyBuffer
+	trustedUntil := m.engine.TrustedUntil()
+	found, _ := m.find(q, buffer[:0])
+	return found, found.object != nil && found.entry.Fresh(found.now) && found.now < trustedUntil && !found.entry.Doubted()
 }

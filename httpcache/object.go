@@ -34,6 +34,8 @@ type object struct {
 	madeETag       bool
 	// sniff is set if the handler left the Content-Type for net/http to detect.
 	sniff bool
+	// plain is set if no ETag may be made for it. Only with reads this.
+	plain bool
 
 	vary         varyNames
 	allows       credentialSet
@@ -81,8 +83,9 @@ func newObject(status int, h http.Header, t terms) *object {
 		allows:          t.allows,
 		staleIfError:    t.staleIfError,
 		modified:        t.modified,
+		plain:           t.plain,
 	}
-	o.sniff = !typed && o.contentEncoding == ""
+	o.sniff = !typed && o.contentEncoding == "" && !t.plain
 	o.compressible = compressible(o.contentType)
 	o.setFields(h)
 
@@ -173,7 +176,7 @@ func (o *object) with(b *body) *object {
 		whole.contentType = http.DetectContentType(b.original)
 		whole.compressible = compressible(whole.contentType)
 	}
-	if o.etag == "" && o.status == http.StatusOK {
+	if o.etag == "" && o.status == http.StatusOK && !o.plain {
 		whole.etag, whole.madeETag = b.etag(), true
 	}
 	return &whole

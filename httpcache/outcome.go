@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/pace"
 )
 
 // An outcome is how a request ended, and why. X-Cache, Cache-Status and the
@@ -19,6 +20,7 @@ type outcome struct {
 	stored       bool
 	perUser      bool // the handler has read per-user data
 	detail       detail
+	cause        error // of a stale answer
 
 	// timed is set when the answer comes from a storable response, which has these.
 	timed    bool
@@ -50,6 +52,7 @@ const (
 	detailRequestNoStore detail = "request-no-store"
 	detailOnlyIfCached   detail = "only-if-cached"
 	detailClosed         detail = "closed"
+	detailBypass         detail = "bypass"
 
 	// Why a response was not stored.
 	detailNoStore     detail = "no-store"
@@ -65,6 +68,7 @@ const (
 	detailTooSlow     detail = "too-slow"
 	detailPartial     detail = "partial"
 	detailHead        detail = "head"
+	detailUnkeyed     detail = "request-changed"
 
 	// Why an answer is stale.
 	detailAged        detail = "aged"
@@ -72,6 +76,7 @@ const (
 	detailUnconfirmed detail = "unconfirmed"
 	detailUnreachable detail = "origin-unreachable"
 	detailOriginError detail = "origin-error"
+	detailRateLimited detail = "rate-limited"
 	detailStalePart   detail = "stale-part"
 )
 
@@ -96,7 +101,7 @@ func (o *outcome) inherit(load *engine.Load) time.Duration {
 	}
 	part := load.Trace().Inherited()
 	if part.Status != 0 && o.status == engine.Miss {
-		if o.status, o.detail = engine.Stale, detailStalePart; errors.Is(part.Err, engine.ErrUnconfirmed) {
+		if o.status, o.detail, o.cause = engine.Stale, detailStalePart, part.Err; errors.Is(part.Err, engine.ErrUnconfirmed) {
 			o.detail = detailUnconfirmed
 		}
 	}
@@ -166,9 +171,20 @@ type originError struct {
 	status int // zero if no whole response came
 	// anonymous is set if the request had no credentials that could have caused it.
 	anonymous bool
+	// held is set if a budget held the call back or the origin refused it: see holdOf.
+	held error
+	// asker identifies the request's credentials, if they are known.
+	asker string
 }
 
-func (e *originError) Error() string { return "httpcache: " + string(e.detail()) }
+func (e *originError) Error() string {
+	if e.held != nil {
+		return "httpcache: " + e.held.Error()
+	}
+	return "httpcache: " + string(e.detail())
+}
+
+func (e *originError) Unwrap() error { return e.held }
 
 func isOriginError(status int) bool {
 	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
@@ -179,7 +195,7 @@ func asOriginError(err error) *originError {
 	if failure, ok := errors.AsType[*originError](err); ok {
 		return failure
 	}
-	return &originError{}
+	return &originError{held: holdOf(err)}
 }
 
 // unreachable includes what a proxy, Larder's or one beyond it, says of an origin that gives no response.
@@ -194,8 +210,12 @@ func (e *originError) allowsStale() bool {
 }
 
 func (e *originError) detail() detail {
-	if e.unreachable() {
+	switch {
+	case errors.Is(e.held, pace.ErrRateLimited):
+		return detailRateLimited
+	case e.held != nil || e.unreachable():
 		return detailUnreachable
+	default:
+		return detailOriginError
 	}
-	return detailOriginError
 }

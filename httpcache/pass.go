@@ -14,8 +14,19 @@ import (
 
 // pass hands the request to the handler and its response to the client, marked.
 func (x *exchange) pass(why detail) {
+	p := x.newPassWriter(x.w, why)
+	if p.unsafe {
+		defer p.handlerEnded()
+	}
+	x.next.ServeHTTP(p, withOriginETags(x.Request))
+	if !p.wroteHead {
+		p.WriteHeader(http.StatusOK)
+	}
+}
+
+func (x *exchange) newPassWriter(w http.ResponseWriter, why detail) *passWriter {
 	p := &passWriter{
-		ResponseWriter: x.w,
+		ResponseWriter: w,
 		Middleware:     x.Middleware,
 		ctx:            x.Context(),
 		outcome:        outcome{status: engine.Bypass, forward: forwardRequest, detail: why},
@@ -27,17 +38,11 @@ func (x *exchange) pass(why detail) {
 		p.outcome.forward = forwardBypass
 	default:
 	}
-	switch x.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
-	default:
+	if x.writes() {
 		// Read now, because the handler may rewrite its request.
 		p.unsafe, p.site, p.target = true, x.site(), x.target()
-		defer p.handlerEnded()
 	}
-	x.next.ServeHTTP(p, withOriginETags(x.Request))
-	if !p.wroteHead {
-		p.WriteHeader(http.StatusOK)
-	}
+	return p
 }
 
 // withOriginETags returns r with the ETags that Larder derived changed back to the origin's.
@@ -90,7 +95,7 @@ func (p *passWriter) finishHead(status int) {
 	switch {
 	case !p.unsafe:
 	case status >= 200 && status < 400:
-		p.changed = changedTags(p.site, p.target, canonical(p.Header()))
+		p.changed = p.changedTags(p.site, p.target, canonical(p.Header()))
 		p.loadsBegun = p.engine.LoadsBegun()
 		p.mark(ledger.Hard, p.changed)
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
@@ -100,7 +105,7 @@ func (p *passWriter) finishHead(status int) {
 
 // mayHaveChanged is for a write whose answer was lost. Its URL is only expired,
 // so that there is still something to stand in if the origin is down.
-func (p *passWriter) mayHaveChanged() { p.mark(ledger.Soft, changedTags(p.site, p.target, nil)) }
+func (p *passWriter) mayHaveChanged() { p.mark(ledger.Soft, p.changedTags(p.site, p.target, nil)) }
 
 func (p *passWriter) handlerEnded() {
 	switch {

@@ -131,10 +131,22 @@ var headBuffers = sync.Pool{New: func() any { return new([2048]byte) }}
 
 // writeHead sends the status and header through net/http.
 func (r *reply) writeHead(w http.ResponseWriter) {
-	buffer := headBuffers.Get().(*[2048]byte)
-	lines := string(r.appendFields(buffer[:0]))
-	headBuffers.Put(buffer)
 	h := w.Header()
+	r.setFields(h, r.lines())
+	if r.object.contentType == "" && !r.object.sniff {
+		h["Content-Type"] = nil // or net/http would guess one
+	}
+	w.WriteHeader(r.status)
+}
+
+func (r *reply) lines() string {
+	buffer := headBuffers.Get().(*[2048]byte)
+	defer headBuffers.Put(buffer)
+	return string(r.appendFields(buffer[:0]))
+}
+
+// setFields puts the reply's lines into a header.
+func (r *reply) setFields(h http.Header, lines string) {
 	values, previous := make([]string, 0, strings.Count(lines, "\n")), ""
 	for name, value := range fieldLines(lines) {
 		if name == previous { // the lines of one field are adjacent
@@ -147,13 +159,9 @@ func (r *reply) writeHead(w http.ResponseWriter) {
 		values, previous = append(values, value), name
 		setField(h, name, values[len(values)-1:])
 	}
-	if r.object.contentType == "" && !r.object.sniff {
-		h["Content-Type"] = nil // or net/http would guess one
-	}
 	if r.outcome.perUser {
 		keepPrivate(h)
 	}
-	w.WriteHeader(r.status)
 }
 
 // setField puts the handler's values into a header that outer middleware may

@@ -10,6 +10,9 @@ import (
 type request struct {
 	*http.Request
 
+	// call is set if the request is a client's, made through a Transport.
+	call *call
+
 	// bypass says why the cache has nothing to do with this request, if so.
 	bypass detail
 
@@ -129,6 +132,15 @@ func (q *request) note(name string, values []string) {
 // passFor keeps the same reason whatever order the headers are visited in.
 func (q *request) passFor(reason detail) { q.bypass = max(q.bypass, reason) }
 
+// writes reports whether the request may change what the origin has.
+func (q *request) writes() bool {
+	switch q.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
+		return false
+	}
+	return q.call == nil || !q.call.readsWith(q.Method)
+}
+
 // class separates requests with credentials from those without, since a URL is
 // often cacheable for one kind only.
 func (q *request) class() uint8 {
@@ -152,6 +164,9 @@ type keyBuffer [256]byte
 // appendKey appends the scheme, host and URL exactly as the handler gets them.
 // The parts are separated by line feeds, which none of them can hold.
 func (q *request) appendKey(dst []byte) []byte {
+	if q.call != nil {
+		return q.call.appendKey(dst, q.Request)
+	}
 	scheme := "http\n"
 	if q.TLS != nil {
 		scheme = "https\n"

@@ -106,7 +106,7 @@ func unpack(from *envelope.Envelope) (engine.Content, error) {
 // packFailure tells other nodes' waiters what this node's are told. They judge it as those do.
 func packFailure(err error) (text string, ok bool) {
 	failure, ok := errors.AsType[*originError](err)
-	if !ok {
+	if !ok || failure.held != nil { // each node asks its own budget, with its own priority
 		return "", false
 	}
 	return fmt.Sprintf("%d %t", failure.status, failure.anonymous), true
@@ -118,5 +118,5 @@ func unpackFailure(text string) error {
 	if err != nil {
 		return nil //nolint:nilerr // an unreadable failure is none
 	}
-	return &originError{status, anonymous == "true"}
+	return &originError{status: status, anonymous: anonymous == "true"}
 }

@@ -31,9 +31,12 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 			head.coding = held.best()
 		}
 	}
-	if c == nil && x.ProtoMajor == 1 {
+	if c == nil && x.ProtoMajor == 1 && x.call == nil {
 		// The handler has this connection until the body is whole, and a next request on it would wait.
 		x.w.Header().Set("Connection", "close")
+	}
+	if x.call != nil {
+		x.tagOuterLoad(l.load) // the caller need not read to the end before it goes on
 	}
 	x.writeHead(&head)
 	flush := func() { _ = http.NewResponseController(x.w).Flush() } // a failure shows in the next write

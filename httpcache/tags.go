@@ -1,11 +1,13 @@
 package httpcache
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/urltag"
 )
 
@@ -26,6 +28,9 @@ func site(host string) string {
 }
 
 func (q *request) site() string {
+	if q.call != nil {
+		return site(cmp.Or(q.Host, q.URL.Host))
+	}
 	if forwarded, _ := cutOutsideQuotes(first(q.Header["X-Forwarded-Host"]), ","); forwarded != "" {
 		return site(forwarded)
 	}
@@ -34,12 +39,21 @@ func (q *request) site() string {
 
 // tags returns those that the URL implies. An unsafe request marks the first.
 func (q *request) tags() []string {
+	if q.call != nil {
+		return append([]string{hashedURLTag(q.site(), q.target())}, q.call.tags...)
+	}
 	return []string{urltag.For(q.site(), q.target()), urltag.For("", q.target())}
 }
 
+// hashedURLTag is a Transport's tag for a URL, whose path or query may hold a token.
+// Tags are stored as they are, and pass to outer loads.
+func hashedURLTag(site, target string) string {
+	return "larder:call:" + keys.Hash(urltag.For(site, target))
+}
+
 // changedTags returns the tags that a successful unsafe request for a target on its own site invalidates (RFC 9111, 4.4).
-func changedTags(own, target string, response http.Header) []string {
-	tags := []string{urltag.For(own, target)}
+func (m *Middleware) changedTags(own, target string, response http.Header) []string {
+	tags := []string{m.urlTag(own, target)}
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		reference := first(response[name])
 		if reference == "" {
@@ -50,7 +64,7 @@ func changedTags(own, target string, response http.Header) []string {
 			break
 		}
 		if u, err := base.Parse(reference); err == nil && (u.Host == "" || site(u.Host) == own) {
-			tags = append(tags, urltag.For(own, u.RequestURI()))
+			tags = append(tags, m.urlTag(own, u.RequestURI()))
 		}
 	}
 	return tags

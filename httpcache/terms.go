@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,9 @@ type terms struct {
 	// staleIfError is set if the origin itself allowed stale on errors.
 	staleIfError bool
 	noTransform  bool
-	vary         varyNames
+	// plain is set for a Transport, whose caller would take a made ETag or a guessed type for the origin's.
+	plain bool
+	vary  varyNames
 	// modified is what If-Modified-Since is compared with.
 	modified time.Time
 }
@@ -37,7 +40,10 @@ type terms struct {
 func (m *Middleware) judge(q *request, status int, h http.Header, delay time.Duration) (t terms) {
 	standard := parseDirectives(h["Cache-Control"])
 	d, expires := standard, h["Expires"]
-	if targeted, ok := parseTargeted(h); ok {
+	forced := false
+	if q.call != nil {
+		d, forced = q.call.directives(q.Request, status, d)
+	} else if targeted, ok := parseTargeted(h); ok {
 		d, expires = targeted, nil
 	}
 	t.noTransform = d.noTransform || standard.noTransform
@@ -46,13 +52,19 @@ func (m *Middleware) judge(q *request, status int, h http.Header, delay time.Dur
 	if t.refusal = refusal(q, status, h, d, t); t.refusal != "" {
 		return t
 	}
+	if t.plain = q.call != nil; t.plain {
+		// The key has every other header already, so most URLs need no signpost.
+		t.vary = slices.DeleteFunc(t.vary, func(name string) bool { return !isNeutral(name) })
+	}
 
 	now := time.Now()
 	date, dated := parseDate(first(h["Date"]))
 	if !dated {
 		date = now
 	}
-	t.age = arrivalAge(h, now.Sub(date), delay)
+	if t.age = arrivalAge(h, now.Sub(date), delay); forced {
+		t.age = 0 // a policy counts from the load, as a query's does: a CDN's Age could use all of it up
+	}
 	modified, hasModified := parseDate(first(h["Last-Modified"]))
 	if t.modified = modified; !hasModified {
 		t.modified = date.Truncate(time.Second)

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -20,6 +21,7 @@ const (
 // wait answers the request from a load that it has joined, if that load's
 // response could have been stored and then served to it.
 func (x *exchange) wait(load *engine.Load) waitEnd {
+	x.await(load)
 	preview, published := load.Preview()
 	for {
 		if preview != nil {
@@ -34,7 +36,7 @@ func (x *exchange) wait(load *engine.Load) waitEnd {
 		case <-load.Done():
 			return x.takeResult(load)
 		case <-x.Context().Done():
-			x.fail(&originError{}, http.StatusGatewayTimeout)
+			x.fail(timedOut(load), true)
 			return answered
 		}
 	}
@@ -73,7 +75,7 @@ func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bo
 func (x *exchange) takeResult(load *engine.Load) waitEnd {
 	entry, err := load.Result()
 	if err != nil {
-		return x.shareFailure(err)
+		return x.shareFailure(load, err)
 	}
 	if load.FromStore() {
 		x.fromStore = true
@@ -95,29 +97,47 @@ func (x *exchange) takeResult(load *engine.Load) waitEnd {
 	return answered
 }
 
-// shareFailure never passes on the origin's own error page, which may be about
-// the leader. Only the fact that the origin is out of reach is shared.
-func (x *exchange) shareFailure(err error) waitEnd {
+// shareFailure never passes on the origin's own error page, which may be about the
+// leader. Only the fact that the origin is out of reach, or is being spared, is shared.
+func (x *exchange) shareFailure(load *engine.Load, err error) waitEnd {
 	if errors.Is(err, engine.ErrClosed) {
 		return loadAlone
 	}
-	failure := asOriginError(err)
-	if _, ok := x.standIn(failure); ok || errors.Is(err, context.DeadlineExceeded) {
-		x.fail(failure, http.StatusGatewayTimeout)
-		return answered
+	failure, late := asOriginError(err), errors.Is(err, context.DeadlineExceeded)
+	if late {
+		failure = timedOut(load)
 	}
-	if !failure.anonymous || failure.status == 0 || !failure.unreachable() {
+	switch _, ok := x.standIn(failure); {
+	case ok:
+	case failure.held != nil && load.Outranked():
+		return lookAgain
+	case late:
+	case failure.held != nil:
+		// Another credential may have a quota of its own.
+		if failure.asker != x.asker() {
+			return loadAlone
+		}
+	case !failure.anonymous || failure.status == 0 || !failure.unreachable():
 		return loadAlone
 	}
-	x.fail(failure, failure.status)
+	x.fail(failure, true)
 	return answered
 }
 
-// fail answers a waiter with a stored response or, if none may stand in, an error.
-func (x *exchange) fail(failure *originError, status int) {
+// fail answers with a stored response or, if none may stand in, an error.
+func (x *exchange) fail(failure *originError, collapsed bool) {
 	if found, ok := x.standIn(failure); ok {
-		x.sendStandIn(found, failure, true)
+		x.sendStandIn(found, failure, collapsed)
 		return
 	}
-	x.refuse(status, outcome{status: engine.Miss, forward: x.forward, collapsed: true, detail: failure.detail()})
+	if p, ok := x.w.(*pipe); ok && (failure.held != nil || failure.status == 0) {
+		x.space.Count(engine.Miss)
+		p.fail(cmp.Or(failure.held, errTimeout))
+		return
+	}
+	status := cmp.Or(failure.status, http.StatusGatewayTimeout)
+	if failure.held != nil {
+		status = describeHold(x.w.Header(), failure.held)
+	}
+	x.refuse(status, outcome{status: engine.Miss, forward: x.forward, collapsed: collapsed, detail: failure.detail()})
 }
