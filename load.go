@@ -54,6 +54,9 @@ func (q *Query[K, V]) excuses(err error) (stale, fallback bool) {
 	if remote, ok := err.(*engine.RemoteError); ok { //nolint:errorlint // wrapped, it is a nested read's, which another query judged
 		return remote.Stale, remote.Fallback && q.options.Fallback != nil
 	}
+	if engine.IsHeldBack(err) {
+		return true, q.options.Fallback != nil // whatever status the refusal had
+	}
 	answered := isNotFound(err) || isDenied(err)
 	if stale = !answered; q.options.StaleIf != nil {
 		stale = q.options.StaleIf(err)
@@ -82,7 +85,11 @@ func (q *Query[K, V]) loadOne(ctx context.Context, jobs []engine.Job) {
 	c, began := job.Arg.(*call[K]), q.engine.Now()
 	c.notes.copyOnRead = q.options.CopyOnRead
 	var o outcome[V]
-	o.value, o.err = q.load(ctx, c.key)
+	o.err = q.paced(ctx, c.key, func(ctx context.Context) (err error) {
+		began = q.engine.Now()
+		o.value, err = q.load(ctx, c.key)
+		return err
+	})
 	o.took = q.engine.Now() - began
 	c.use(func(n *notes) { o.notes = *n })
 	q.settle(job, &o)
@@ -98,7 +105,7 @@ func (q *Query[K, V]) loadMany(ctx context.Context, jobs []engine.Job) {
 	}
 
 	var mu sync.Mutex
-	err := q.options.LoadMany(ctx, keys, func(key K, value V, tags ...string) {
+	found := func(key K, value V, tags ...string) {
 		var buffer idBuffer
 		id, err := q.appendID(buffer[:0], scope, &key)
 		mu.Lock()
@@ -106,6 +113,10 @@ func (q *Query[K, V]) loadMany(ctx context.Context, jobs []engine.Job) {
 		if i, asked := indexOf[string(id)]; asked && err == nil {
 			outcomes[i] = outcome[V]{value: value, tags: append(outcomes[i].tags, tags...)}
 		}
+	}
+	err := q.paced(ctx, keys[0], func(ctx context.Context) error {
+		began = q.engine.Now()
+		return q.options.LoadMany(ctx, keys, found)
 	})
 	mu.Lock()
 	indexOf = nil // a goroutine that the loader left behind finds nothing to write to

@@ -35,6 +35,14 @@ type Options[K, V any] struct {
 	// If it returns an error, that is the error of every key.
 	LoadMany func(ctx context.Context, keys []K, found func(key K, value V, tags ...string)) error
 
+	// Budget paces the loaders by the origin's rate limit: see package budget. Each call
+	// of a loader spends one request. Leave it out if the loader uses an httpcache.Transport.
+	Budget Budget
+
+	// Credential returns what the origin counts a key's calls by, such as the token in it.
+	// The default is a Private query's user. A batch is counted by its first key.
+	Credential func(key K) string
+
 	// RefreshInterval is the least time between two calls of Refresh for one key.
 	// The default is 10 seconds; a negative value means no limit.
 	RefreshInterval time.Duration

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ type Warming struct {
 // Warm loads the keys that have no fresh value, in batches of 100 if the query
 // has Options.LoadMany. A key that fails does not stop the others; the error
 // counts them and wraps the first reason. A key that is not found has not failed.
+// With a Budget it takes what readers leave, and waits for that for as long as ctx allows.
 func (q *Query[K, V]) Warm(ctx context.Context, keys []K, warming Warming) error {
 	if warming.Concurrency < 0 {
 		return errors.New("larder: Warming.Concurrency is negative")
@@ -55,7 +57,7 @@ func (q *Query[K, V]) Warm(ctx context.Context, keys []K, warming Warming) error
 		for i := range all {
 			all[i] = i
 		}
-		q.readMany(ctx, engine.ScopeOf(ctx), batch, all, engine.NeedFresh, results)
+		q.warmBatch(ctx, batch, all, results)
 		mu.Lock()
 		defer mu.Unlock()
 		for i := range results {
@@ -71,6 +73,44 @@ func (q *Query[K, V]) Warm(ctx context.Context, keys []K, warming Warming) error
 		return fmt.Errorf("larder: query %q: %d of %d keys could not be warmed: %w", q.space.Name, failed, len(keys), first)
 	}
 	return nil
+}
+
+// warmRefusals is how often the origin itself may refuse a batch before its keys have failed.
+const warmRefusals = 3
+
+// warmBatch waits out a rate limit between attempts, and not inside a load, which a reader might join.
+func (q *Query[K, V]) warmBatch(ctx context.Context, keys []K, pending []int, results []Result[V]) {
+	for refusals := 0; refusals < warmRefusals; {
+		q.readMany(ctx, engine.ScopeOf(ctx), keys, pending, engine.NeedFresh, results)
+		var last *RateLimitError
+		pending = slices.DeleteFunc(pending, func(i int) bool {
+			limited, ok := errors.AsType[*RateLimitError](results[i].failure())
+			last = cmp.Or(limited, last)
+			return !ok
+		})
+		if last == nil {
+			return
+		}
+		if last.Err != nil || !last.IsCounted() {
+			refusals++
+		}
+		pause := max(10*time.Millisecond, cmp.Or(last.RetryAfter, time.Second))
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < pause {
+			return
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		case <-q.engine.Closing():
+			return
+		}
+		for _, i := range pending {
+			if refusals < warmRefusals {
+				results[i] = Result[V]{}
+			}
+		}
+	}
 }
 
 // failure returns why a read that wanted a fresh answer got none.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/larder-cache/larder/internal/pace"
 )
 
 // This file is the part of a read that waits for a load.
@@ -39,6 +41,9 @@ func (r *reader) await(reading *Reading) (answered bool) {
 		}
 	}
 	switch entry, now := load.entry, r.Now(); {
+	case load.err != nil && r.outranks(reading):
+		reading.insistent = true
+		return false
 	case load.err != nil:
 		return r.fail(reading, load.err)
 	case load.fromStore:
@@ -56,6 +61,17 @@ func (r *reader) await(reading *Reading) (answered bool) {
 	return true
 }
 
+// outranks reports whether a reading has nothing to serve, and so deserves more of the budget than the load that was denied it.
+func (r *reader) outranks(reading *Reading) bool {
+	load := reading.load
+	if !IsHeldBack(load.err) || !load.Outranked() || r.warming || (reading.insistent && reading.role == Leader) {
+		return false
+	}
+	now := r.Now()
+	found := r.LookupAt(reading.Key, now)
+	return (found == nil || !r.view.ServableOnError(found, now)) && r.scope.Trace.Demand().Priority <= pace.Read
+}
+
 // giveUpOn waits for the reading's load to end. It answers the reading instead,
 // and says so, if the caller leaves or the soft timeout passes.
 func (r *reader) giveUpOn(reading *Reading) bool {
@@ -71,7 +87,11 @@ func (r *reader) giveUpOn(reading *Reading) bool {
 		select {
 		case <-reading.load.done:
 		case <-r.ctx.Done():
-			return r.fail(reading, r.ctx.Err())
+			err := r.ctx.Err()
+			if held, ok := errors.AsType[*pace.Limited](reading.load.HeldBack()); ok && errors.Is(err, context.DeadlineExceeded) {
+				err = pace.Counted(held.RetryAfter, err)
+			}
+			return r.fail(reading, err)
 		case <-slow:
 			if r.standIn(reading, ErrSlow) {
 				return true

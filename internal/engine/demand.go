@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"context"
 	"errors"
+	"time"
 
+	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/pace"
 )
 
@@ -31,11 +34,11 @@ func (t *Trace) Demand() pace.Demand {
 }
 
 func (l *Load) demand() pace.Demand {
-	now, view := l.engine.Now(), View{}
+	now, view := l.engine.Now(), View{cutOff: l.cutOff, since: never}
 	switch old := l.Previous; {
 	case l.warming:
 		return pace.Demand{Priority: pace.Warm}
-	case old != nil && !l.replaces && view.ServableOnError(old, now) && (!l.cutOff || l.patient || old.hasStaleWindow()):
+	case old != nil && !l.replaces && !l.insistent && view.ServableOnError(old, now):
 		return pace.Demand{Priority: pace.Refresh, Heat: old.staleReads.Load(), Entry: old.sequence}
 	default:
 		return pace.Demand{Priority: pace.Read}
@@ -86,7 +89,78 @@ func (l *Load) Outranked() bool {
 	return held != nil && held.priority > pace.Read
 }
 
-// isHeldBack reports whether an error says nothing of the key, only that the origin was spared.
-func isHeldBack(err error) bool {
+// IsHeldBack reports whether an error says nothing of the key, only that the origin was spared.
+func IsHeldBack(err error) bool {
 	return errors.Is(err, pace.ErrRateLimited) || errors.Is(err, pace.ErrOriginDown)
+}
+
+// Deadline returns when the load that t, which may be nil, belongs to must end.
+func (t *Trace) Deadline() time.Time {
+	if t == nil || t.load.Ended() {
+		return time.Time{}
+	}
+	deadline, _ := (&loadContext{load: t.load}).Deadline()
+	return deadline
+}
+
+// An occupancy is the place that a loader has among its budget's concurrent calls.
+type occupancy struct {
+	budget any
+	ticket *pace.Ticket
+}
+
+// Occupy records such a place for the load that t, which may be nil, belongs to.
+func (t *Trace) Occupy(budget any, ticket *pace.Ticket) (undo func()) {
+	if t == nil {
+		return func() {}
+	}
+	before := t.occupancy.Swap(&occupancy{budget, ticket})
+	return func() { t.occupancy.Store(before) }
+}
+
+// StepAside gives up the places that a load and those around it have in a budget, until
+// back is called. Loaders that had them all would otherwise wait for each other's parts for ever.
+func (t *Trace) StepAside(ctx context.Context, budget any) (back func()) {
+	var tickets []*pace.Ticket
+	for ; t != nil; t = t.outer {
+		if held := t.occupancy.Load(); held != nil && held.budget == budget {
+			held.ticket.Pause()
+			tickets = append(tickets, held.ticket)
+		}
+	}
+	if tickets == nil {
+		return func() {}
+	}
+	return func() {
+		for _, ticket := range tickets {
+			ticket.Resume(ctx)
+		}
+	}
+}
+
+// NewPacer returns a pacer that uses the engine's shared store, if it has one, and ends with the engine.
+func (e *Engine) NewPacer(name string, o pace.Options) *pace.Pacer {
+	o.Log, o.ErrClosed, o.Prefix = e.Log, ErrClosed, e.Name+":budget:v1:"+keys.Hash(name)[:12]+":"
+	if s := e.shared; s != nil {
+		o.Store, o.Timeout, o.Usable = s.store, s.Timeout, s.usable
+		o.Slow = func(err error) { s.gate.trip(e.open, err) }
+	}
+	pacer := pace.New(o)
+	e.spacesMu.Lock()
+	e.pacers = append(e.pacers, pacer)
+	e.spacesMu.Unlock()
+	// Close may have looked just before it was added.
+	if e.Closed() {
+		pacer.Close()
+	}
+	return pacer
+}
+
+func (e *Engine) closePacers() {
+	e.spacesMu.Lock()
+	pacers := e.pacers
+	e.spacesMu.Unlock()
+	for _, pacer := range pacers {
+		pacer.Close()
+	}
 }

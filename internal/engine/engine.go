@@ -14,6 +14,7 @@ import (
 	"github.com/larder-cache/larder/internal/envelope"
 	"github.com/larder-cache/larder/internal/fleet"
 	"github.com/larder-cache/larder/internal/ledger"
+	"github.com/larder-cache/larder/internal/pace"
 	"github.com/larder-cache/larder/store"
 )
 
@@ -74,6 +75,7 @@ type Engine struct {
 
 	spacesMu sync.Mutex
 	spaces   map[any]*Space
+	pacers   []*pace.Pacer
 
 	closed  atomic.Bool
 	open    context.Context // ends with Close
@@ -119,6 +121,7 @@ func (e *Engine) Close() {
 		load.interrupt(ErrClosed)
 	}
 	e.sweeper.Wait()
+	e.closePacers()
 	if e.store != nil {
 		e.store.drain()
 	}

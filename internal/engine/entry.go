@@ -145,8 +145,6 @@ func (e *Entry) ServableOnError(now Instant) bool {
 	return -e.TTL(now) < max(e.StaleIfError, e.StaleWhileRevalidate)
 }
 
-func (e *Entry) hasStaleWindow() bool { return e.StaleIfError > 0 || e.StaleWhileRevalidate > 0 }
-
 // UntilDue returns the time left before a load must begin if the entry is never to be stale.
 func (e *Entry) UntilDue(now Instant) time.Duration {
 	return e.TTL(now) - min(e.MaxAge/2, e.MaxAge/10+2*e.LoadTime)

@@ -62,6 +62,7 @@ type loadTerms struct {
 	replaces  bool // it stores through a mark on its key
 	transient bool // it stores nothing
 	warming   bool // nobody has asked for its value yet
+	insistent bool // its reader has found that what is stored cannot stand in after all
 	solitary  bool // nobody can join it, so it takes no lock either
 	cutOff    bool // its reader could not confirm anything that is stored
 	// codec is set if its value is kept in the store too.

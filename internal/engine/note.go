@@ -50,6 +50,9 @@ func (n note) failure(codec *Codec) error {
 
 // noteFor returns what to tell other nodes of a load that fails with err, which may be nil.
 func (l *Load) noteFor(err error) note {
+	if IsHeldBack(err) {
+		return note{} // the next node's need may be greater, and it shares the budget
+	}
 	if err != nil && !l.Exclusive() && !l.ruledOut.Load() {
 		var text string
 		var ok bool

@@ -63,7 +63,7 @@ type Reading struct {
 	Request
 	Answer
 
-	done, alone, waited bool
+	done, alone, waited, insistent bool
 
 	// The load that it waits for, and what it found before that.
 	load  *Load
@@ -80,6 +80,8 @@ type reader struct {
 	source *Source
 	need   Need
 	view   View
+	// warming is set if nobody has asked for the values yet.
+	warming bool
 
 	// What the current round has yet to start: the loads that it leads, and its refreshes.
 	jobs, refreshes []Job
@@ -91,7 +93,7 @@ const unbatchedLoads = 8
 // Read answers the readings from memory, from the store or by loads. The loads
 // that it leads are given to the source together, if it takes batches.
 func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings []Reading) {
-	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need}
+	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need, warming: need == NeedFresh || need == NeedLasting}
 	e.noteLogLevel()
 	switch {
 	case r.terms().transient:
@@ -105,6 +107,9 @@ func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings [
 		r.need = NeedFresh
 	}
 	r.fetchAll(readings)
+	if outer := r.scope.Trace; outer != nil && source.Budget != nil && slices.ContainsFunc(readings, func(r Reading) bool { return !r.done }) {
+		defer outer.StepAside(ctx, source.Budget)()
+	}
 	if len(readings) > 1 && !source.Batched {
 		r.loadEach(readings)
 	} else {
@@ -151,7 +156,7 @@ func (r *reader) load(readings []Reading) {
 func (r *reader) terms() loadTerms {
 	terms := loadTerms{
 		private: r.source.Private, patient: r.need != NeedServable, replaces: r.need == NeedReload,
-		transient: r.source.Unstored || r.scope.Bypass, cutOff: r.view.cutOff,
+		transient: r.source.Unstored || r.scope.Bypass, cutOff: r.view.cutOff, warming: r.warming,
 	}
 	if !terms.transient {
 		terms.codec = r.source.Codec
@@ -164,6 +169,7 @@ var errRecursive = errors.New("larder: a loader read the key that it is loading"
 // begin answers from memory, or else begins or joins a load.
 func (r *reader) begin(reading *Reading) (answered bool) {
 	terms := r.terms()
+	terms.insistent = reading.insistent
 	for {
 		now := r.Now()
 		if !terms.transient {

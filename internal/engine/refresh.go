@@ -1,14 +1,19 @@
 package engine
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/larder-cache/larder/internal/pace"
 )
 
 const (
-	// refreshBackoff keeps every stale hit on a failing origin from becoming a call to it.
-	refreshBackoff = time.Second
+	// refreshBackoff keeps every stale hit on a failing origin from becoming a call to it. It doubles with each failure.
+	refreshBackoff    = time.Second
+	maxRefreshBackoff = time.Minute
 	// maxQueuedRefreshes bounds the backlog. A refresh that finds no room is
 	// asked for again by the entry's next reader.
 	maxQueuedRefreshes = 1024
@@ -19,6 +24,33 @@ type refreshState struct {
 	running bool
 	retryAt Instant
 	err     error // of the last attempt
+	// backoff is the pause after the last failure.
+	backoff time.Duration
+}
+
+// with returns a copy of the state, which may be nil, that is running or not.
+func (s *refreshState) with(running bool) *refreshState {
+	if s == nil {
+		return &refreshState{running: running}
+	}
+	return &refreshState{running: running, err: s.err, backoff: s.backoff}
+}
+
+// after returns the state that follows a refresh. If that succeeded, the entry is no longer read.
+func (s *refreshState) after(load *Load) *refreshState {
+	next, err := s.with(false), cmp.Or(load.err, load.inherited.Err)
+	if next.err = err; load.Exclusive() {
+		next.err = nil // or its error would be shown to every reader
+	}
+	pause := refreshBackoff
+	if limited, ok := errors.AsType[*pace.Limited](err); ok && limited.RetryAfter > 0 {
+		pause = pace.RefreshPause(limited.RetryAfter)
+	} else if err != nil && !errors.Is(err, pace.ErrOriginDown) {
+		next.backoff = min(max(refreshBackoff, 2*next.backoff), maxRefreshBackoff)
+		pause = next.backoff
+	}
+	next.retryAt = load.engine.Now() + pause
+	return next
 }
 
 func (e *Entry) refreshError() error {
@@ -31,11 +63,12 @@ func (e *Entry) refreshError() error {
 // ClaimRefresh reports whether the caller should refresh the entry: no refresh
 // is queued or running, and none has just failed. It must then call [Engine.Refresh].
 func (e *Entry) ClaimRefresh(now Instant) bool {
+	e.staleReads.Add(1)
 	state := e.refresh.Load()
 	if state != nil && (state.running || now < state.retryAt) {
 		return false
 	}
-	return e.refresh.CompareAndSwap(state, &refreshState{running: true, err: e.refreshError()})
+	return e.refresh.CompareAndSwap(state, state.with(true))
 }
 
 // Refresh queues a background load for a claimed entry. run must end the load.
@@ -45,7 +78,7 @@ func (e *Engine) Refresh(view *View, stale *Entry, tags []string, run func(*Load
 
 // refresh queues one background call for the jobs' claimed entries.
 func (e *Engine) refresh(jobs []Job, terms loadTerms, run func(begun []Job)) {
-	unclaim := func(stale *Entry) { stale.refresh.Store(&refreshState{err: stale.refreshError()}) }
+	unclaim := func(stale *Entry) { stale.refresh.Store(stale.refresh.Load().with(false)) }
 	queued := e.refreshes.submit(func() {
 		// The loads begin only now, so that no reader waits on a queued one.
 		begun := jobs[:0]
@@ -64,13 +97,7 @@ func (e *Engine) refresh(jobs []Job, terms loadTerms, run func(begun []Job)) {
 		go run(slices.Clone(begun))
 		for _, job := range begun {
 			<-job.done
-			state := &refreshState{retryAt: e.Now() + refreshBackoff}
-			if !job.Exclusive() { // or its error would be shown to every reader
-				if state.err = job.err; job.err == nil {
-					state.err = job.inherited.Err
-				}
-			}
-			job.stale.refresh.Store(state)
+			job.stale.refresh.Store(job.stale.refresh.Load().after(job.Load))
 		}
 	})
 	if !queued {

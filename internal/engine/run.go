@@ -22,6 +22,8 @@ type Source struct {
 	// Codec is set if the values are also kept in the store.
 	Codec *Codec
 
+	// Budget is what paces Load, if anything does.
+	Budget any
 	// Batched is set if Load takes several jobs at once.
 	Batched bool
 	// Private is set if each key names a user.

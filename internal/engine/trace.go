@@ -18,6 +18,7 @@ type Trace struct {
 	private   atomic.Bool // per-user data has been read
 	exclusive atomic.Bool
 	heldBack  atomic.Pointer[heldBack]
+	occupancy atomic.Pointer[occupancy]
 
 	mu    sync.Mutex
 	tags  []string

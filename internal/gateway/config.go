@@ -34,6 +34,12 @@ type Config struct {
 	Leaseless    bool          `help:"Ask the store for invalidations on every request, as a host that freezes processes must."`
 	StoreTimeout time.Duration `placeholder:"DURATION" help:"How long a request may wait for the store; each kind has its own default."`
 
+	BudgetRequests      int           `placeholder:"N" help:"Most calls to the origin in any --budget-per, by all gateways on the store. Without it, the limit is learned from responses."`
+	BudgetPer           time.Duration `placeholder:"DURATION" help:"The period of --budget-requests."`
+	BudgetConcurrency   int           `placeholder:"N" help:"Most calls to the origin at once."`
+	BudgetPerCredential bool          `help:"Give each credential those limits to itself."`
+	BudgetShared        bool          `help:"Take the origin's Retry-After and RateLimit headers to be about all visitors, not one."`
+
 	TrustedProxies []Network `placeholder:"CIDR" help:"Addresses or ranges whose forwarding headers are believed."`
 
 	Memory         Size `default:"256MiB" help:"Budget for responses, invalidation marks and bodies in flight."`
@@ -97,6 +103,10 @@ func (c *Config) check() error {
 		return fmt.Errorf("--stale-if-unreachable is %v; use 0 to turn it off", c.StaleIfUnreachable)
 	case c.StoreTimeout < 0:
 		return fmt.Errorf("--store-timeout is %v; it must be positive", c.StoreTimeout)
+	case c.BudgetRequests < 0 || c.BudgetPer < 0 || c.BudgetConcurrency < 0:
+		return errors.New("--budget-requests, --budget-per and --budget-concurrency must not be negative")
+	case (c.BudgetRequests == 0) != (c.BudgetPer == 0):
+		return errors.New("--budget-requests and --budget-per must be given together, as in 150 per 30s")
 	case c.Memory < 1<<20:
 		return fmt.Errorf("--memory is %v; it must be at least 1MiB", c.Memory)
 	case c.MaxObject > c.Memory/4:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/admin"
+	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/hitpath"
@@ -94,6 +95,15 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 }
 
 func (g *Gateway) listenPublic(origin *url.URL) error {
+	c := &g.config
+	limits, err := budget.New(g.cache, budget.Config{
+		Name: "gateway " + origin.String(), Requests: c.BudgetRequests, Per: c.BudgetPer, Concurrency: c.BudgetConcurrency,
+		PerCredential: c.BudgetPerCredential, Shared: c.BudgetShared, Visitors: true,
+	})
+	if err != nil {
+		return err
+	}
+	g.proxy.reverse.Transport = limits.Transport(g.proxy.transport)
 	middleware, err := httpcache.New(g.cache, httpcache.Config{
 		MaxObjectSize:      int64(g.config.MaxObject),
 		StaleIfUnreachable: cmp.Or(g.config.StaleIfUnreachable, -1),

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/larder-cache/larder"
 )
 
 // connectTimeout is short so that stale responses stand in promptly for a host that is down.
@@ -50,7 +52,6 @@ func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 	}
 	p.reverse = httputil.ReverseProxy{
 		Rewrite:        p.rewrite,
-		Transport:      p.transport,
 		ModifyResponse: p.relocate,
 		ErrorHandler:   p.fail,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
@@ -146,6 +147,16 @@ func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if body, ok := errors.AsType[bodyError](err); ok {
 		w.Header().Set("Connection", "close")
 		http.Error(w, "the request's body could not be read: "+http.StatusText(body.status()), body.status())
+		return
+	}
+	if limited, ok := errors.AsType[*larder.RateLimitError](err); ok {
+		w.Header().Set("Retry-After", strconv.FormatInt(int64(max(1, (limited.RetryAfter+time.Second-1)/time.Second)), 10))
+		http.Error(w, "the origin's rate limit has been reached", http.StatusTooManyRequests)
+		return
+	}
+	if errors.Is(err, larder.ErrOriginDown) {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, larder.ErrOriginDown.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	// One line a second says that the origin is down; one per request would bury the log.

@@ -44,7 +44,12 @@ type Limited struct {
 	RetryAfter time.Duration
 	// Err is the origin's own error, if there is one.
 	Err error
+
+	counted bool
 }
+
+// Counted returns a Limited that a budget already knows of, so that no other takes it for its own origin's.
+func Counted(retryAfter time.Duration, err error) *Limited { return &Limited{retryAfter, err, true} }
 
 func (e *Limited) Error() string {
 	text := ErrRateLimited.Error()
@@ -56,6 +61,9 @@ func (e *Limited) Error() string {
 	}
 	return text
 }
+
+// IsCounted reports whether a budget made the error, rather than a loader.
+func (e *Limited) IsCounted() bool { return e.counted }
 
 // Is matches ErrRateLimited.
 func (e *Limited) Is(target error) bool { return target == ErrRateLimited }
