@@ -73,7 +73,7 @@ func run(t testserver.T) {
 	fmt.Println("| fleet | origin calls | 429s from the origin | reads | failed reads | quota used | median age | p99 age | 429s while warming |")
 	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for i, r := range results {
-		fmt.Printf("| %s | %d | %d | %d | %d | %.0f%% | %s | %s | %d |\n", fleets[names[i]].title, r.calls, r.refused,
+		fmt.Printf("| %s | %d | %d | %d | %d | %.1f%% | %s | %s | %d |\n", fleets[names[i]].title, r.calls, r.refused,
 			len(r.ages)+r.failed, r.failed, 100*float64(r.served)/float64(quota), age(r.ages, 50), age(r.ages, 99), r.refusedWarming)
 	}
 	fmt.Println("\nAn answer's age is the time since the origin made it or, if that was during warming, since the reads began.")
