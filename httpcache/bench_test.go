@@ -45,3 +45,32 @@ func BenchmarkHandler(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkTransportHit(b *testing.B) {
+	cache, err := larder.New(larder.Config{Memory: 16 << 20})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer cache.Close()
+	transport, err := httpcache.NewTransport(cache, httpcache.TransportConfig{Base: roundTripper(func(q *http.Request) (*http.Response, error) {
+		w := httptest.NewRecorder()
+		respond(w, 200, text("a", 1500), likeGitHub, plainText, `Etag: "1"`, "Vary: Accept, Authorization")
+		response := w.Result()
+		response.Request = q
+		return response, nil
+	})})
+	if err != nil {
+		b.Fatal(err)
+	}
+	q, _ := http.NewRequestWithContext(b.Context(), "GET", api+"/repos/a/b", nil)
+	addLines(q.Header, lines(token, "Accept: application/json", "User-Agent: bench"))
+	b.ReportAllocs()
+	for b.Loop() {
+		response, err := transport.RoundTrip(q)
+		if err != nil {
+			b.Fatal(err)
+		}
+		io.Copy(io.Discard, response.Body)
+		response.Body.Close()
+	}
+}

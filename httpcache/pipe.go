@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -46,7 +47,7 @@ func (t *Transport) exchange(q request, original *http.Request) (*http.Response,
 	// A copy, because a fetch that others wait for outlives its caller. For the same
 	// reason it loses the channel that http.Client closes at its Timeout, along with the context.
 	q.Request = q.Clone(ctx)
-	q.Cancel = nil //nolint:staticcheck // http.Client still sets it
+	q.Cancel = nil
 	go p.run(&exchange{Middleware: t.core, request: q, next: baseHandler{t, q.call}, w: p})
 
 	select {
@@ -176,7 +177,7 @@ type pipeBody struct {
 func (b *pipeBody) Read(p []byte) (int, error) {
 	n, err := b.pipe.reader.Read(p)
 	// The exchange has ended by then, so nothing writes to Base's response any more.
-	if err == io.EOF && b.pipe.live != nil {
+	if errors.Is(err, io.EOF) && b.pipe.live != nil {
 		b.response.Trailer = b.pipe.live.Trailer
 	}
 	return n, err

@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"runtime"
@@ -71,7 +72,7 @@ func (m *Middleware) response(reply *reply, r *http.Request) *http.Response {
 
 func (w *wholeResponse) Read(p []byte) (int, error) {
 	n, err := w.rest.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		_ = w.Close()
 	}
 	return n, err
