@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -72,7 +71,7 @@ func (e *RemoteError) Error() string { return "larder: the load failed on anothe
 
 // Is keeps a timeout recognisable.
 func (e *RemoteError) Is(target error) bool {
-	return e.Timeout && errors.Is(context.DeadlineExceeded, target)
+	return e.Timeout && target == context.DeadlineExceeded
 }
 
 // Pack returns the text that UnpackRemoteError reads.

@@ -92,7 +92,7 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 // move. It would otherwise grow twice deep inside otter, for a third of a miss's cost.
 //
 //go:noinline
-func growStack(i int) byte {
+func growStack(i int) byte { //nolint:unparam // without a result, the frame would be optimised away
 	var frame [5 << 10]byte
 	return frame[i&1]
 }
