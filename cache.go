@@ -47,12 +47,14 @@ func New(config Config) (*Cache, error) {
 
 // Close cancels the running loads, waits for writes to the store, gives up the lease
 // and frees the entries. Later reads and invalidations return ErrClosed. It does not close the store.
+//
+// With a store, it first gives background refreshes three seconds to finish. It
+// returns an error if there are invalidations that it could not send.
 func (c *Cache) Close() error {
 	if c.audit != nil && c.audit.Stop() {
 		c.reportUnusedPolicies()
 	}
-	engine.Of(c).Close()
-	return nil
+	return engine.Of(c).Close()
 }
 
 // reportUnusedPolicies finds misspelt names, which New cannot: no query is defined by then.

@@ -68,12 +68,16 @@ func TestClose(t *testing.T) {
 		waiters := []<-chan larder.Result[string]{
 			start(t.Context(), q, "new"), start(t.Context(), q, "new"), start(larder.WithBypass(t.Context()), q, "new"),
 		}
+		var grace time.Duration
+		if config.Store != nil {
+			grace = 3 * time.Second // for the refresh
+		}
 		same(t, "wait", timed(func() {
 			noError(t, cache.Close())
 			for _, waiter := range waiters {
 				wantFailure(t, <-waiter, larder.ErrClosed)
 			}
-		}), 0)
+		}), grace)
 		pass(0)
 		same(t, "running loaders", locked(&o.mu, func() int { return o.running }), 0)
 		for _, err := range append(useEveryMethod(t.Context(), q), q.Clear(t.Context()), cache.Expire(t.Context(), "t")) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/keys"
 )
 
 // This file is the engine's way to a query's loaders.
@@ -45,7 +46,7 @@ func (q *Query[K, V]) carried(caller context.Context) (values context.Context) {
 
 // packError leaves out the errors whose kind callers test for. Each node then gets its own from the origin.
 func (q *Query[K, V]) packError(err error) (text string, ok bool) {
-	remote := engine.RemoteError{Text: err.Error(), Timeout: errors.Is(err, context.DeadlineExceeded)}
+	remote := engine.RemoteError{Text: keys.Redact(err.Error()), Timeout: errors.Is(err, context.DeadlineExceeded)}
 	remote.Stale, remote.Fallback = q.excuses(err)
 	return remote.Pack(), !errors.Is(err, errNoLoader) && !isNotFound(err) && !isDenied(err)
 }

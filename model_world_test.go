@@ -214,7 +214,9 @@ func (w *modelWorld) run() error {
 	steps.Wait()
 	var err error
 	for _, n := range w.nodes {
-		err = errors.Join(err, n.cache.Close())
+		if lost := n.cache.Close(); len(w.plan.Faults) == 0 {
+			err = errors.Join(err, lost)
+		}
 	}
 	time.Sleep(time.Minute) // the loaders ignore their contexts
 	w.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/larder-cache/larder/internal/engine"
 )
@@ -16,8 +17,6 @@ type exchange struct {
 	w    http.ResponseWriter // nil in a background fetch
 
 	view engine.View
-	// fromStore is set once the request has waited for an entry to come from the store.
-	fromStore bool
 	// forward is why the request could not be answered from memory.
 	forward forwardReason
 }
@@ -42,8 +41,9 @@ func (x *exchange) serve() {
 		unshareable := x.engine.Markers.Has(key, x.class(), found.now)
 		// Asked again only for another key, which a signpost has led to.
 		if x.engine.Shared() && !unshareable && fetched != key.ID && fetches < maxWaits {
-			if fetched, fetches = key.ID, fetches+1; x.engine.Fetch(x.Context(), &x.view, key, x.tags(), found.entry) {
-				x.fromStore = true
+			fetched, fetches = key.ID, fetches+1
+			if entry := x.engine.Fetch(x.Context(), &x.view, key, x.tags(), found.entry); entry != nil {
+				x.copies = append(x.copies, entry)
 				continue
 			}
 		}
@@ -161,6 +161,7 @@ func (x *exchange) tagOuterLoad(load *engine.Load) {
 	if outer := engine.TraceOf(x.Context()); outer != nil {
 		outer.Tag(x.tags()...)
 		outer.Include(load.Trace())
+		outer.Inherit(false, load.Trace().Inherited())
 		if load.Exclusive() {
 			outer.MakePrivate()
 		}
@@ -168,7 +169,7 @@ func (x *exchange) tagOuterLoad(load *engine.Load) {
 }
 
 func (x *exchange) writeHead(reply *reply) {
-	if x.space.Count(reply.outcome.status); x.fromStore && reply.outcome.status == engine.Hit {
+	if x.space.Count(reply.outcome.status); x.copies != nil && reply.outcome.status == engine.Hit {
 		x.space.CountStoreHit()
 	}
 	reply.writeHead(x.w)
@@ -195,11 +196,11 @@ type finding struct {
 func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) {
 	id = q.appendKey(buffer)
 	found.now = m.engine.Now()
-	found.entry = m.lookup(id, found.now)
+	found.entry = m.lookup(q, id, found.now)
 	if found.entry != nil {
 		if names, ok := found.entry.Value.(varyNames); ok {
 			id, found.varies = q.appendVariant(id, names), true
-			found.entry = m.lookup(id, found.now)
+			found.entry = m.lookup(q, id, found.now)
 		}
 	}
 	if found.entry != nil {
@@ -210,8 +211,16 @@ func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) 
 	return found, id
 }
 
-func (m *Middleware) lookup(id []byte, now engine.Instant) *engine.Entry {
-	return m.engine.LookupAt(engine.Key{Space: m.space, ID: borrow(id)}, now)
+func (m *Middleware) lookup(q *request, id []byte, now engine.Instant) *engine.Entry {
+	if entry := m.engine.LookupAt(engine.Key{Space: m.space, ID: borrow(id)}, now); entry != nil {
+		return entry
+	}
+	for _, entry := range slices.Backward(q.copies) {
+		if entry.Key().ID == borrow(id) && m.engine.MayServeCopy(entry) {
+			return entry
+		}
+	}
+	return nil
 }
 
 // serves reports whether a response stored under the request's key may and can be given to it.

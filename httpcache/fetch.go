@@ -87,6 +87,10 @@ func (f *fetch) run(ctx context.Context) {
 	defer f.close()
 	f.load.Watch()
 	f.load.OnInterrupt(f.interrupted)
+	// One that came from the store has not been matched with the request.
+	if stored := f.load.Previous; stored != nil && !f.serves(&f.request, stored, stored.Value.(*object)) {
+		f.load.Previous = nil
+	}
 	if previous := f.load.Confirmable(); previous != nil {
 		f.previous = previous.Value.(*object)
 	}

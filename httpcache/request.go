@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"unsafe"
+
+	"github.com/larder-cache/larder/internal/engine"
 )
 
 // A request is an http.Request and what its headers mean to a cache.
@@ -20,6 +22,9 @@ type request struct {
 	ranged           bool
 	noStore          bool
 	onlyIfCached     bool
+
+	// copies are the entries that have come from the store for it. A full memory may not have kept them.
+	copies []*engine.Entry
 }
 
 // routingHeaders are those from which frameworks rebuild the URL that was asked

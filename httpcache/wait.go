@@ -76,8 +76,8 @@ func (x *exchange) takeResult(load *engine.Load) waitEnd {
 		return x.shareFailure(err)
 	}
 	if load.FromStore() {
-		x.fromStore = true
-		return lookAgain // memory has it now
+		x.copies = append(x.copies, entry)
+		return lookAgain
 	}
 	if entry == nil || !load.Suits(&x.view) {
 		return lookAgain

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/larder-cache/larder/internal/gateway"
+	"github.com/larder-cache/larder/internal/keys"
 )
 
 type commands struct {
@@ -33,7 +34,10 @@ func main() {
 	}
 	dropIdleVariables(parser, args)
 	parsed, err := parser.Parse(args)
-	parser.FatalIfErrorf(err)
+	if err != nil {
+		// It may quote an argument, such as a store's URL that has lost its flag.
+		parser.Fatalf("%s", keys.Redact(err.Error()))
+	}
 	parser.FatalIfErrorf(parsed.Run())
 }
 

@@ -18,12 +18,16 @@ import (
 // waits for company: a batch is whatever arrives while the earlier calls are under way.
 type batcher[T any] struct {
 	call func(context.Context, []T) error
+	// life ends the calls that are still under way when the engine has closed.
+	life context.Context
 	// timeout ends the wait for a call, which itself may go on until patience has passed.
 	timeout, patience time.Duration
 	// slow is told of a call that timed out, or was slow to fail.
 	slow func(error)
 	// dropped, if it is set, is given the items that no call will get.
 	dropped func([]T)
+	// late, if it is set, is given those whose call succeeded after its timeout.
+	late func([]T)
 
 	// busy is set if the last batch had company.
 	busy atomic.Bool
@@ -75,10 +79,13 @@ func (b *batcher[T]) work() {
 		}
 		began := time.Now()
 		overdue := time.AfterFunc(b.timeout, func() { b.abandon(next) })
-		ctx, cancel := context.WithTimeout(context.Background(), b.patience)
+		ctx, cancel := context.WithTimeout(b.life, b.patience)
 		err := protect.Call(func() error { return b.call(ctx, next.items) })
 		cancel()
 		if !overdue.Stop() {
+			if err == nil && b.late != nil {
+				b.late(next.items)
+			}
 			return
 		}
 		if took = time.Since(began); err != nil && took > b.timeout/4 {

@@ -22,6 +22,31 @@ func (l *Load) start() *Load {
 	return l
 }
 
+// suspend stops the deadline of a load that waits for another node's.
+func (l *Load) suspend() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.deadline != nil {
+		l.deadline.stop()
+	}
+}
+
+// restart lets such a load begin afresh now that it is to ask the origin. With its
+// first stamp, a mark made while it waited would waste it, and the next node's too.
+func (l *Load) restart() {
+	e := l.engine
+	stamp := e.View(e.open).position
+	if l.Previous != nil && !e.validate(l.Previous) {
+		l.Previous = nil
+	}
+	// Waiters read the stamp only once the load has shown them something, which takes this lock.
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.stamp, l.restarted, l.deadline = stamp, e.Now(), newDeadline(l)
+	}
+}
+
 // endWithEngine lets Close reach a load that is not among the flights.
 func (l *Load) endWithEngine() {
 	l.mu.Lock()
@@ -43,7 +68,9 @@ func newDeadline(load *Load) *deadline {
 	d.load.Store(load)
 	d.timer = time.AfterFunc(load.engine.loadTimeout, func() {
 		if load := d.load.Load(); load != nil {
-			load.interrupt(load.engine.errTimeout())
+			err := load.engine.errTimeout()
+			load.tellFailure(err)
+			load.interrupt(err)
 		}
 	})
 	return d

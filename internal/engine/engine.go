@@ -108,11 +108,18 @@ func New(o Options) *Engine {
 	return e
 }
 
+// refreshGrace is how long Close waits for background refreshes whose values will outlive the process.
+// A tool that exits once it has its stale answer would otherwise never get a new one.
+const refreshGrace = 3 * time.Second
+
 // Close ends every shared load and every load of Read with ErrClosed, and empties the
 // memory. It waits for writes to the store but not for loaders, which see their context cancelled.
-func (e *Engine) Close() {
+func (e *Engine) Close() (err error) {
+	if (e.store != nil || e.shared != nil) && !e.Closed() {
+		e.refreshes.drain(refreshGrace)
+	}
 	if e.closed.Swap(true) {
-		return
+		return nil
 	}
 	e.shut()
 	for _, load := range e.flights.all() {
@@ -123,9 +130,10 @@ func (e *Engine) Close() {
 		e.store.drain()
 	}
 	if e.shared != nil {
-		e.shared.close()
+		err = e.shared.close()
 	}
 	e.memory.close()
+	return err
 }
 
 // Closing is closed when Close is called.
@@ -202,7 +210,7 @@ func (e *Engine) applyMarks(entry *Entry, tags []ledger.Tag, since ledger.Positi
 func (e *Engine) Drop(entry *Entry) { e.memory.remove(entry) }
 
 // Mark invalidates (Hard) or expires (Soft) every entry that has one of the tags.
-// With a shared ledger it waits for the other nodes, and ctx can end only that wait.
+// With a shared ledger it waits for the other nodes, and ctx can end that wait but not the mark.
 func (e *Engine) Mark(ctx context.Context, kind ledger.Kind, tags ...string) error {
 	if e.Closed() {
 		return ErrClosed

@@ -81,14 +81,21 @@ func (s *sharedTier) forget(f *fetch) {
 	}
 }
 
-// Fetch copies a key's entry from a shared store into memory, and reports whether
-// that was better than held, which may be nil. The key's space gives the codec.
-func (e *Engine) Fetch(ctx context.Context, view *View, key Key, tags []string, held *Entry) bool {
+// Fetch returns a key's entry from a shared store, and offers it to memory, if it is
+// better than held, which may be nil. The key's space gives the codec.
+func (e *Engine) Fetch(ctx context.Context, view *View, key Key, tags []string, held *Entry) *Entry {
 	if key.Space.codec == nil || view.cutOff {
-		return false
+		return nil
 	}
-	f := e.beginFetch(key, tags)
-	return f != nil && e.endFetch(ctx, f, key.Space.codec, false, held) != nil
+	if f := e.beginFetch(key, tags); f != nil {
+		return e.endFetch(ctx, f, key.Space.codec, false, held)
+	}
+	return nil
+}
+
+// MayServeCopy reports whether an entry that memory has not kept is valid, and whether the budget has room to send it.
+func (e *Engine) MayServeCopy(entry *Entry) bool {
+	return e.valid(entry) && e.memory.inFlight.Load()+entry.size <= e.memory.budget/2
 }
 
 // coldAfter misses in a row, reads go straight for the lock, which brings the entry too if there is one.

@@ -19,9 +19,11 @@ type Load struct {
 	stamp    ledger.Position
 	sequence uint64
 	began    Instant
-	tags     []string
-	trace    Trace
-	done     chan struct{}
+	// restarted is when its turn came, if it had to wait for other nodes.
+	restarted Instant
+	tags      []string
+	trace     Trace
+	done      chan struct{}
 	// call is the trace of the loader call that has the load in hand.
 	call atomic.Pointer[Trace]
 	turn turn
@@ -113,8 +115,8 @@ func (l *Load) Watch() {
 // Key returns the key of a load that is never rekeyed.
 func (l *Load) Key() Key { return l.key }
 
-// Began returns the time at which the load began.
-func (l *Load) Began() Instant { return l.began }
+// Began returns the time from which the load was free to ask the origin. It is for the leader.
+func (l *Load) Began() Instant { return max(l.began, l.restarted) }
 
 // Trace returns what the load has learned about its value so far.
 func (l *Load) Trace() *Trace { return &l.trace }
@@ -195,7 +197,7 @@ func (l *Load) end(entry *Entry, err error) {
 	}
 	if space := l.key.Space; !l.fromStore {
 		space.loads.Add(1)
-		space.loadTime.Add(int64(l.engine.Now() - l.began))
+		space.loadTime.Add(int64(l.engine.Now() - l.Began()))
 		if err != nil {
 			space.failures.Add(1)
 		}

@@ -28,6 +28,7 @@ var (
 	complainPrivate = complaint{slog.LevelWarn, "larder: a shared load read per-user data, so it was neither stored nor shared"}
 	complainLarge   = complaint{slog.LevelWarn, "larder: a value is larger than half of the memory budget, so it was not stored"}
 	complainDamaged = complaint{slog.LevelError, "larder: an entry in the store is damaged, so it was taken for a miss"}
+	complainBacklog = complaint{slog.LevelWarn, "larder: pending writes hold a quarter of the memory budget, so a value was not put in the store"}
 	complainStore   = complaint{slog.LevelWarn, "larder: a call to the store failed"}
 	complainEncode  = complaint{slog.LevelError, "larder: a value cannot be put in the store"}
 )

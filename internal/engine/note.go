@@ -2,7 +2,7 @@ package engine
 
 import (
 	"context"
-	"strings"
+	"encoding/json"
 	"time"
 
 	"github.com/larder-cache/larder/internal/protect"
@@ -11,53 +11,56 @@ import (
 // A note tells the nodes that wait for a lock how a load ended without a value for
 // them. They would otherwise find that out by loading, one after another.
 type note struct {
-	owner string
-	kind  noteKind
-	// text is the codec's account of a failure.
-	text string
+	Owner string   `json:"owner"`
+	Kind  noteKind `json:"kind"`
+	// Text is the codec's account of a failure, and Tags are the load's, for whatever is built on that.
+	Text string   `json:"text,omitempty"`
+	Tags [][]byte `json:"tags,omitempty"`
 }
 
-type noteKind byte
+type noteKind string
 
 const (
 	// noteAlone has the waiters load side by side.
-	noteAlone  noteKind = 'a'
-	noteFailed noteKind = 'f'
+	noteAlone  noteKind = "alone"
+	noteFailed noteKind = "failed"
 
 	noteLifetime = 2 * time.Second
 	maxNoteText  = 512
 )
 
 func (n note) encode() []byte {
-	return []byte(string(n.kind) + n.owner + " " + strings.ToValidUTF8(n.text[:min(len(n.text), maxNoteText)], ""))
+	data, _ := json.Marshal(n) // it has only strings
+	return data
 }
 
 func parseNote(data string) (n note, ok bool) {
-	head, text, ok := strings.Cut(data, " ")
-	if !ok || head == "" {
-		return n, false
-	}
-	return note{owner: head[1:], kind: noteKind(head[0]), text: text}, true
+	ok = data != "" && json.Unmarshal([]byte(data), &n) == nil
+	return n, ok
 }
 
 func (n note) failure(codec *Codec) error {
-	if n.kind != noteFailed {
+	if n.Kind != noteFailed {
 		return nil
 	}
-	return codec.UnpackError(n.text)
+	return codec.UnpackError(n.Text)
 }
 
 // noteFor returns what to tell other nodes of a load that fails with err, which may be nil.
 func (l *Load) noteFor(err error) note {
-	if err != nil && !l.Exclusive() && !l.ruledOut.Load() {
-		var text string
-		var ok bool
+	n, ok, tags := note{Kind: noteFailed}, false, l.trace.Tags()
+	if err != nil && !l.Exclusive() && !l.ruledOut.Load() && len(tags) <= maxCopiedTags && l.trace.basesSoFar() == nil {
 		// It asks the application what the error means.
-		if protect.Call(func() error { text, ok = l.codec.PackError(err); return nil }) == nil && ok {
-			return note{kind: noteFailed, text: text}
-		}
+		_ = protect.Call(func() error { n.Text, ok = l.codec.PackError(err); return nil })
 	}
-	return note{kind: noteAlone}
+	if !ok {
+		return note{Kind: noteAlone}
+	}
+	for _, tag := range tags {
+		n.Tags = append(n.Tags, []byte(tag))
+	}
+	n.Text = n.Text[:min(len(n.Text), maxNoteText)]
+	return n
 }
 
 // A RemoteError is the failure of another node's load, which this one waited for.

@@ -50,11 +50,11 @@ func (l *Load) publish(entry *Entry) {
 		// A mark has overtaken it. The next load may do better, so the others go on taking turns.
 	case !l.stored || entry.bases != nil || !e.admitWrite(&out, entry, l.replaces):
 		// The store could share no basis, so each envelope would hold the whole of it.
-		out.note.kind = noteAlone
+		out.note.Kind = noteAlone
 	default:
 		out.entry, out.signpost, out.implied = entry, l.signpost, len(l.tags)
 		if now := e.Now(); !entry.Fresh(now) && !entry.ServableWhileRevalidating(now) {
-			out.note.kind = noteAlone
+			out.note.Kind = noteAlone
 		}
 	}
 	l.written = l.release(out)
@@ -73,13 +73,26 @@ func (e *Engine) admitWrite(out *outgoing, entry *Entry, awaited bool) bool {
 // send returns nil if the store is not worth calling.
 func (e *Engine) send(out *outgoing) *batch[*outgoing] {
 	s := e.shared
-	// A lock is given back even through a shut gate, since other nodes are waiting for it.
-	if !s.Reachable() || (s.gate.shut.Load() && out.lock.owner == "") {
-		e.releaseWrite(out.bytes)
-		e.storeFailed(out.key(), nil)
-		return nil
+	locked := out.lock.owner != ""
+	if (locked && (s.Reachable() || e.Now() < e.TrustedUntil())) || s.usable() {
+		return s.writes.add(out)
 	}
-	return s.writes.add(out)
+	e.releaseWrite(out.bytes)
+	e.storeFailed(out.key(), nil)
+	if locked {
+		// Given back even so, since other nodes are waiting for it.
+		s.writes.add(&outgoing{lock: out.lock})
+	}
+	return nil
+}
+
+// releaseLate gives back the locks that were granted after their callers had stopped waiting.
+func (e *Engine) releaseLate(inquiries []*inquiry) {
+	for _, q := range inquiries {
+		if q.holder == q.owner {
+			e.send(&outgoing{lock: heldLock{q.key, q.owner}})
+		}
+	}
 }
 
 func (out *outgoing) key() Key {
@@ -100,6 +113,9 @@ func (e *Engine) dropWrites(items []*outgoing) {
 		e.storeFailed(out.key(), nil)
 	}
 }
+
+// refusalMemory is how long after a failed write the store is taken to be full.
+const refusalMemory = 10 * time.Second
 
 func (e *Engine) writeBatch(ctx context.Context, items []*outgoing) error {
 	var held int64
@@ -134,6 +150,7 @@ func (e *Engine) writeBatch(ctx context.Context, items []*outgoing) error {
 		}
 	}
 	if err != nil {
+		e.shared.refusingUntil.Store(int64(e.Now() + refusalMemory))
 		for _, out := range items {
 			e.storeFailed(out.key(), err)
 		}
@@ -154,7 +171,7 @@ func (e *Engine) writesOf(out *outgoing, writes []store.Write) []store.Write {
 		write := store.Write{Key: entry.key.inStore()}
 		var id uint32
 		if write.Value, id, out.err = e.pack(entry, write.Key, out.codec, min(out.implied, len(entry.Tags)), epoch, stamp); out.err != nil {
-			out.note.kind = noteAlone
+			out.note.Kind = noteAlone
 			return append(writes, out.noteWrite()...)
 		}
 		entry.storedAs.Store(id)
@@ -168,10 +185,10 @@ func (e *Engine) writesOf(out *outgoing, writes []store.Write) []store.Write {
 }
 
 func (out *outgoing) noteWrite() []store.Write {
-	if out.note.kind == 0 || out.lock.owner == "" {
+	if out.note.Kind == "" || out.lock.owner == "" {
 		return nil
 	}
-	out.note.owner = out.lock.owner
+	out.note.Owner = out.lock.owner
 	return []store.Write{{Key: out.lock.key.noteInStore(), Value: out.note.encode(), TTL: noteLifetime}}
 }
 
@@ -181,11 +198,17 @@ func (l *Load) tellFailure(err error) {
 	if l.engine.shared == nil || l.codec == nil {
 		return
 	}
+	l.mu.Lock()
+	held := l.lock.owner != ""
+	l.mu.Unlock()
+	if !held {
+		return
+	}
 	n := l.noteFor(err)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ended && l.lock.owner != "" {
-		if sent := l.release(outgoing{note: n}); n.kind == noteFailed {
+		if sent := l.release(outgoing{note: n}); n.Kind == noteFailed {
 			l.written = sent
 		}
 	}

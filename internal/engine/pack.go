@@ -101,6 +101,7 @@ func (e *Engine) reserveWrite(key Key, size int64, awaited bool) bool {
 	if before := e.backlog.Add(size) - size; before > e.memory.budget/backlogShare && !awaited {
 		e.backlog.Add(-size)
 		key.Space.storeErrors.Add(1)
+		e.complain(key.Space, complainBacklog)
 		return false
 	}
 	e.memory.inFlight.Add(size)

@@ -87,6 +87,25 @@ type workers struct {
 	mu      sync.Mutex
 	running int
 	queue   []func()
+	// idle is closed, if there is one, when the last goroutine ends.
+	idle chan struct{}
+}
+
+// drain waits, for a while at most, until no job is left.
+func (w *workers) drain(patience time.Duration) {
+	w.mu.Lock()
+	if w.running > 0 && w.idle == nil {
+		w.idle = make(chan struct{})
+	}
+	idle := w.idle
+	w.mu.Unlock()
+	if idle == nil {
+		return
+	}
+	select {
+	case <-idle:
+	case <-time.After(patience):
+	}
 }
 
 func (w *workers) submit(job func()) bool {
@@ -114,7 +133,10 @@ func (w *workers) next() func() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.queue) == 0 {
-		w.running--
+		if w.running--; w.running == 0 && w.idle != nil {
+			close(w.idle)
+			w.idle = nil
+		}
 		return nil
 	}
 	job := w.queue[0]

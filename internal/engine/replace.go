@@ -50,7 +50,7 @@ func errUnwritten(cause error) error {
 // takeLockOver takes a key's lock from a load, whose value the mark will
 // invalidate anyway, but waits for another write. It returns no lock if it fails. tags are
 // those of the value in the store.
-func (e *Engine) takeLockOver(key Key) (lock heldLock, tags []string) {
+func (e *Engine) takeLockOver(ctx context.Context, key Key) (lock heldLock, tags []string) {
 	s, began := e.shared, e.Now()
 	owner, over := s.newOwner(forWrite), ""
 	for s.usable() && !e.Closed() && e.Now()-began < 2*store.LockPeriod {
@@ -68,6 +68,8 @@ func (e *Engine) takeLockOver(key Key) (lock heldLock, tags []string) {
 			return heldLock{key, owner}, tags
 		case strings.HasPrefix(q.holder, forLoad):
 			over = q.holder
+		case ctx.Err() != nil:
+			return lock, nil
 		default:
 			time.Sleep(pollPause(e.Now() - began))
 		}
@@ -134,7 +136,7 @@ func (e *Engine) deleteShared(ctx context.Context, source *Source, request Reque
 	err := e.Mark(ctx, ledger.Hard, request.Tags[0])
 	e.Lookup(request.Key)
 	if sent != nil && !errors.Is(err, fleet.ErrCutOff) {
-		<-sent.done // or it could land after the next write
+		waitFor(ctx, sent.done) // or it could land after the next write
 	}
 	return err
 }

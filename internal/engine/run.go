@@ -156,7 +156,7 @@ type loadContext struct {
 
 func (c *loadContext) Deadline() (time.Time, bool) {
 	e := c.load.engine
-	return e.Time(later(c.load.began, e.loadTimeout)), true
+	return e.Time(later(c.load.Began(), e.loadTimeout)), true
 }
 
 func (c *loadContext) Done() <-chan struct{} { return c.load.done }

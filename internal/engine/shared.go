@@ -19,6 +19,7 @@ type sharedTier struct {
 	*fleet.Follower
 	store store.Shared
 	gate  gate
+	end   context.CancelFunc
 
 	reads  batcher[*inquiry]
 	locks  batcher[*inquiry]
@@ -32,6 +33,8 @@ type sharedTier struct {
 	owners atomic.Uint64
 	// renewing is set while a timer will renew the locks.
 	renewing atomic.Bool
+	// refusingUntil is set for a while after a write has failed.
+	refusingUntil atomic.Int64
 }
 
 // unsentTagBytes is what a mark costs while it waits for the ledger.
@@ -53,10 +56,12 @@ func (e *Engine) connect(shared store.Shared, o Options) {
 		}
 		return err
 	}
+	life, end := context.WithCancel(context.Background())
+	s.end = end
 	slow := func(err error) { s.gate.trip(e.open, err) }
-	s.reads = batcher[*inquiry]{call: e.readBatch, timeout: timeout, patience: patience, slow: slow}
-	s.locks = batcher[*inquiry]{call: e.lockBatch, timeout: timeout, patience: patience, slow: slow}
-	s.writes = batcher[*outgoing]{call: e.writeBatch, timeout: patience, patience: patience, slow: slow, dropped: e.dropWrites}
+	s.reads = batcher[*inquiry]{life: life, call: e.readBatch, timeout: timeout, patience: patience, slow: slow}
+	s.locks = batcher[*inquiry]{life: life, call: e.lockBatch, timeout: timeout, patience: patience, slow: slow, late: e.releaseLate}
+	s.writes = batcher[*outgoing]{life: life, call: e.writeBatch, timeout: patience, patience: patience, slow: slow, dropped: e.dropWrites}
 	s.Follower = fleet.Start(fleet.Options{
 		Shared: shared, Name: o.Name, Local: e.ledger,
 		Timeout: timeout, Leaseless: o.Leaseless, MaxUnsent: int(min(10_000, o.Memory/64/unsentTagBytes)),
@@ -81,11 +86,12 @@ func (s *sharedTier) newOwner(purpose string) string {
 	return string(strconv.AppendUint(append(append(buffer[:0], purpose...), s.node...), s.owners.Add(1), 36))
 }
 
-func (s *sharedTier) close() {
+func (s *sharedTier) close() error {
 	// In this order, since a lock that is granted late is given back by a write.
 	s.locks.drain()
 	s.writes.drain()
-	s.Close()
+	s.end()
+	return s.Close()
 }
 
 func (e *Engine) storeFailed(key Key, err error) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/larder-cache/larder/internal/protect"
@@ -21,7 +22,11 @@ type turn struct {
 	polled    bool
 	note      string
 	waitBegan Instant
+	// carried is the size of the value that came with the last answer.
+	carried int
 }
+
+const pollTimePerByte = time.Microsecond
 
 // maxHolders bounds the loads that one waits for in vain. A node that is busy with
 // a key would otherwise always have the lock again before another's next poll.
@@ -48,7 +53,12 @@ func (e *Engine) takeTurns(jobs []Job) (ready, waiting []Job) {
 		if ready, waiting = e.tryLocks(jobs); len(ready) > 0 || len(waiting) == 0 {
 			return ready, waiting
 		}
-		timer := time.NewTimer(pollPause(e.Now() - waiting[0].turn.waitBegan))
+		// Each poll brings the old value again, so a large one is polled for less often.
+		carried := 0
+		for i := range waiting {
+			carried += waiting[i].turn.carried
+		}
+		timer := time.NewTimer(max(pollPause(e.Now()-waiting[0].turn.waitBegan), min(time.Duration(carried)*pollTimePerByte, store.LockPeriod/4)))
 		select {
 		case <-timer.C:
 		case <-waiting[0].done:
@@ -87,6 +97,9 @@ func (e *Engine) tryLocks(jobs []Job) (ready, waiting []Job) {
 		case mustWait:
 			waiting = append(waiting, job)
 		default:
+			if job.turn.holders > 0 {
+				job.restart()
+			}
 			ready = append(ready, job)
 		}
 	}
@@ -103,11 +116,13 @@ func (e *Engine) takeAnswer(job *Job, a *attempt) {
 		return
 	}
 	t := &job.turn
+	t.carried = len(a.lock.data)
 	switch holder := a.lock.holder; {
 	case holder == t.owner:
 		job.hold(t.owner)
 	case t.holders == 0:
 		t.holders, t.first, t.last, t.waitBegan = 1, holder, holder, e.Now()
+		job.suspend()
 	case holder != t.last:
 		t.holders, t.last = t.holders+1, holder
 	}
@@ -134,8 +149,12 @@ func (e *Engine) takeNote(job *Job, a *attempt) (mustWait bool) {
 	t, text := &job.turn, string(a.note.data)
 	n, ok := parseNote(text)
 	// An older note is about a load that had ended before this one began.
-	if ok && (n.owner == t.first || (t.polled && text != t.note)) {
+	// So is one of this node's, which has one load of a key at a time.
+	if ok && (n.Owner == t.first || (t.polled && text != t.note)) && !strings.HasPrefix(n.Owner, forLoad+e.shared.node) {
 		if err := n.failure(job.codec); err != nil && job.need != NeedReload {
+			for _, tag := range n.Tags {
+				job.trace.Tag(string(tag))
+			}
 			job.adoptFailure(err)
 		}
 		return false
@@ -144,8 +163,11 @@ func (e *Engine) takeNote(job *Job, a *attempt) (mustWait bool) {
 		t.polled, t.note = true, text
 	}
 	// Batches can wait for one another across nodes, where no circle can be seen.
-	stuck := e.Now()-t.waitBegan > store.LockPeriod && e.waits.delaysBatch(job.Load)
-	return a.lock.holder != t.owner && t.holders <= maxHolders && !stuck
+	overdue := e.Now() - t.waitBegan - store.LockPeriod
+	stuck := overdue > e.loadTimeout || (overdue > 0 && e.waits.delaysBatch(job.Load))
+	// A store that is full will take neither the holder's value nor its note.
+	full := e.Now() < Instant(e.shared.refusingUntil.Load())
+	return a.lock.holder != t.owner && t.holders <= maxHolders && !stuck && !full
 }
 
 // hold records that the load has its key's lock.
@@ -203,7 +225,7 @@ func (e *Engine) heldLocks() (locks []store.Lock) {
 		switch {
 		case l.lock.owner == "":
 		case l.yieldAt != 0 && now >= l.yieldAt:
-			l.release(outgoing{note: note{kind: noteAlone}})
+			l.release(outgoing{note: note{Kind: noteAlone}})
 		default:
 			locks = append(locks, store.Lock{Key: l.lock.key.inStore(), Owner: l.lock.owner})
 		}

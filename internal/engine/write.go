@@ -23,7 +23,7 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	var lock heldLock
 	var storedTags []string
 	if e.shared != nil && load.codec != nil {
-		lock, storedTags = e.takeLockOver(request.Key)
+		lock, storedTags = e.takeLockOver(ctx, request.Key)
 	}
 	// The old entry need not be valid: a write often follows an invalidation.
 	if len(content.Tags) > 0 {

@@ -66,7 +66,11 @@ type Follower struct {
 	sureUntil Instant
 	// sentAt is when the last round was sent, and heardAt when the last that caught up was.
 	sentAt, heardAt Instant
+	// whole is the last position that was the head. Up to there, no mark had been replaced unseen.
+	whole uint64
 
+	// late counts the rounds in a row that were answered after the timeout.
+	late     int
 	failures int
 	failure  error
 	failedAt Instant
@@ -79,6 +83,9 @@ type Follower struct {
 	acknowledged uint64
 	// left is set once the last round has been made.
 	left bool
+	lost error
+	// warnAt is when slowness may next be logged.
+	warnAt Instant
 }
 
 // Start begins to follow. The node may answer from memory while its clock shows less than trustedUntil.
@@ -93,10 +100,11 @@ func Start(o Options, trustedUntil *atomic.Int64) *Follower {
 	return f
 }
 
-// Close gives the lease up, and tries once more to send what is unsent.
-func (f *Follower) Close() {
+// Close gives the lease up, and tries once more to send what is unsent. It fails if some of that is lost.
+func (f *Follower) Close() error {
 	f.shut()
 	f.running.Wait()
+	return f.lost
 }
 
 // Reachable reports whether the ledger is answering in time.
@@ -120,34 +128,25 @@ func (f *Follower) confirm(ctx context.Context, now Instant, leaseWillDo bool) (
 	// A round that is under way may have been answered before now.
 	needed := f.rounds + 1
 	f.lease.want(f, now)
-	var timeout <-chan time.Time
+	// The wait needs no timer: it ends with the first round that is overdue.
 	for f.caughtUp < needed && (!leaseWillDo || now >= Instant(f.trustedUntil.Load())) {
 		if f.unreachable.Load() || f.open.Err() != nil || ctx.Err() != nil {
 			return min(f.sureUntil, now), false
 		}
-		if timeout == nil {
-			timer := time.NewTimer(f.Timeout)
-			defer timer.Stop()
-			timeout = timer.C
+		if f.rounds < needed {
 			f.ask()
 		}
 		if f.roundEnded == nil {
 			f.roundEnded = make(chan struct{})
 		}
-		ended, late := f.roundEnded, false
+		ended := f.roundEnded
 		f.mu.Unlock()
 		select {
 		case <-ended:
 		case <-ctx.Done():
 		case <-f.open.Done():
-		case <-timeout:
-			late = true
 		}
 		f.mu.Lock()
-		// Only while the round is still to come, since it is what clears the flag again.
-		if late && f.caughtUp < needed {
-			f.giveUpWaiting()
-		}
 	}
 	return 0, true
 }
@@ -164,8 +163,11 @@ func (f *Follower) nudge() {
 	}
 }
 
-func (f *Follower) giveUpWaiting() {
-	f.unreachable.Store(true)
+func (f *Follower) roundOverdue() {
+	if now := f.Now(); !f.unreachable.Swap(true) && now >= f.warnAt {
+		f.warnAt = now + time.Minute
+		f.Log.Warn("larder: the ledger did not answer within the store's timeout, so it is skipped until it does", "timeout", f.Timeout)
+	}
 	f.wakeReaders()
 }
 

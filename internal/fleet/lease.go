@@ -33,7 +33,7 @@ type lease struct {
 }
 
 func (l *lease) want(f *Follower, now Instant) {
-	l.wanted, l.lastRead = !f.Leaseless, now
+	l.wanted, l.lastRead = !f.Leaseless && f.open.Err() == nil, now
 }
 
 // fill says in a request what is to become of the lease.

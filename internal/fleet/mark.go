@@ -50,6 +50,16 @@ func (f *Follower) Mark(ctx context.Context, kind ledger.Kind, tags []ledger.Tag
 	}
 	f.send(tickets...)
 	for _, ticket := range tickets {
+		select {
+		case <-ticket.made:
+		case <-ctx.Done():
+			// The tickets go on without their caller, who must find the marks on this node.
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.Local.Mark(kind, f.Now(), tags...)
+			f.Marked()
+			return fmt.Errorf("larder: the change is in this process, and on its way to the others: %w", ctx.Err())
+		}
 		if err := f.Await(ctx, ticket); err != nil {
 			return err
 		}
@@ -62,6 +72,7 @@ func (f *Follower) Mark(ctx context.Context, kind ledger.Kind, tags []ledger.Tag
 func (f *Follower) Replace(guard func() bool, tags ...ledger.Tag) *Ticket {
 	ticket := &Ticket{kind: ledger.Hard, tags: tags, guard: guard}
 	f.send(ticket)
+	<-ticket.made
 	return ticket
 }
 
@@ -73,7 +84,6 @@ func (f *Follower) Revoke(tag ledger.Tag, guard func() bool) {
 	f.nudge()
 }
 
-// send returns when the node's own ledger has the marks.
 func (f *Follower) send(tickets ...*Ticket) {
 	for _, ticket := range tickets {
 		ticket.made = make(chan struct{})
@@ -89,9 +99,6 @@ func (f *Follower) send(tickets ...*Ticket) {
 		f.nudge()
 	}
 	f.mu.Unlock()
-	for _, ticket := range tickets {
-		<-ticket.made
-	}
 }
 
 // Await returns nil once no node can answer without knowing a ticket's marks.

@@ -89,6 +89,7 @@ func (f *Follower) apply(update store.Update) {
 	}
 	if restart {
 		next = place{epoch: update.Epoch, position: update.From}
+		f.whole = update.From
 	}
 
 	copies := make([]ledger.Copy, 0, len(update.Marks))
@@ -98,7 +99,7 @@ func (f *Follower) apply(update store.Update) {
 		}
 		c := ledger.Copy{Tag: mark.Tag, Kind: ledger.Hard, Step: mark.Position - next.position}
 		if mark.Soft {
-			if c.Kind, c.At = ledger.Soft, now-max(0, mark.Age); mark.Earlier > next.position {
+			if c.Kind, c.At = ledger.Soft, now-max(0, mark.Age); mark.Earlier > f.whole {
 				// Windows run from the mark that this one replaced, of which the node knows only that it missed it.
 				c.At = min(c.At, f.heardAt)
 			}
@@ -114,7 +115,9 @@ func (f *Follower) apply(update store.Update) {
 		}
 	}
 	// After the marks: see Stamp.
-	next.position = update.Through
+	if next.position = update.Through; update.Through == update.Head {
+		f.whole = update.Head
+	}
 	f.place.Store(&next)
 	f.Marked()
 }

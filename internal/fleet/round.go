@@ -57,9 +57,9 @@ func (f *Follower) untilNextRound() time.Duration {
 		return 0
 	case f.failures > 0:
 		return f.failedAt + min(minRetryPause<<min(f.failures-1, 8), maxRetryPause) - now
-	case f.asked || len(f.unsent.tags) > 0 || (l.id != "" && l.acknowledged < f.place.Load().position):
+	case f.asked || f.late == 1 || len(f.unsent.tags) > 0 || (l.id != "" && l.acknowledged < f.place.Load().position):
 		return 0
-	case l.id != "":
+	case l.id != "" || f.late > 0:
 		return min(f.sentAt+renewEvery-now, f.untilNextPoll(now))
 	default:
 		return f.untilNextPoll(now)
@@ -82,7 +82,8 @@ func (f *Follower) leave() {
 	f.failAll(nil, ErrClosed)
 	f.left = true
 	if n := len(f.unsent.tags); n > 0 {
-		f.Log.Error("larder: closed with invalidations that the ledger never got", "tags", n)
+		f.lost = fmt.Errorf("larder: closed with invalidations of %d tags that the ledger never got", n)
+		f.Log.Error(f.lost.Error())
 	}
 }
 
@@ -96,7 +97,7 @@ func (f *Follower) sync(ctx context.Context) bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if !ended {
-			f.giveUpWaiting()
+			f.roundOverdue()
 		}
 	})
 	defer overdue.Stop()
@@ -183,8 +184,11 @@ func (f *Follower) roundAnswered(r *round, update store.Update) {
 		f.Log.Info("larder: the ledger can be reached again")
 	}
 	f.failures, f.failure = 0, nil
-	// Not before: the store may still hold values that only this node knows to be invalid.
-	if caughtUp && len(f.unsent.tags) == 0 {
+	if f.late++; f.Now()-r.sentAt <= f.Timeout {
+		f.late = 0
+	}
+	// Not before: readers would wait in vain again, or the store may hold values that only this node knows to be invalid.
+	if caughtUp && f.late == 0 && len(f.unsent.tags) == 0 {
 		f.unreachable.Store(false)
 	}
 }

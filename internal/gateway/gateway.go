@@ -178,7 +178,9 @@ func (g *Gateway) AdminURL() string {
 // Serve answers requests until ctx is done, then lets those in progress finish.
 func (g *Gateway) Serve(ctx context.Context) error {
 	defer g.close()
-	g.log.Info("serving", "url", g.URL(), "origin", g.site, "admin", g.AdminURL(), "memory", g.config.Memory.String())
+	storeKind, _, _ := strings.Cut(strings.TrimSpace(g.config.Store), ":")
+	g.log.Info("serving", "url", g.URL(), "origin", g.site, "admin", g.AdminURL(), "memory", g.config.Memory.String(),
+		"store", cmp.Or(storeKind, "none"), "name", g.config.Name)
 	failed := make(chan error, 2)
 	go func() { failed <- g.server.Serve(g.listener) }()
 	if g.adminServer != nil {

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,8 +57,8 @@ type Verdict struct {
 // Ledger holds the marks of one cache within a fixed number of bytes.
 type Ledger struct {
 	position atomic.Uint64
-	doubt    atomic.Pointer[doubt]
-	floor    atomic.Uint64 // marks up to here have been trimmed
+	doubts   atomic.Pointer[[]doubt] // in order
+	floor    atomic.Uint64           // marks up to here have been trimmed
 
 	buckets []bucket
 
@@ -79,6 +80,7 @@ func New(maxBytes int64) *Ledger {
 		turnover: make(chan struct{}, 1),
 		limit:    (maxBytes - int64(buckets)*bucketBytes) / 2,
 	}
+	l.doubts.Store(new([]doubt))
 	l.account()
 	return l
 }
@@ -146,19 +148,28 @@ type doubt struct {
 	since    time.Duration
 }
 
+const maxDoubts = 8
+
 // Doubt records that marks made since a time may be missing.
 func (l *Ledger) Doubt(since time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := l.Position() + 1
-	l.doubt.Store(&doubt{next, since})
+	doubts := append(slices.Clone(*l.doubts.Load()), doubt{next, since})
+	if len(doubts) > maxDoubts {
+		doubts[1].since = doubts[0].since // the earlier time gives the shorter window
+		doubts = doubts[1:]
+	}
+	l.doubts.Store(&doubts)
 	l.position.Store(uint64(next))
 }
 
 // Doubted reports whether marks after a position may be missing, and since when.
 func (l *Ledger) Doubted(after Position) (since time.Duration, doubted bool) {
-	if d := l.doubt.Load(); d != nil && after < d.position {
-		return d.since, true
+	for _, d := range *l.doubts.Load() {
+		if after < d.position {
+			return d.since, true
+		}
 	}
 	return 0, false
 }
