@@ -93,6 +93,10 @@ func (f *fetch) run(ctx context.Context) {
 	}
 	f.load.Watch()
 	f.load.OnInterrupt(f.interrupted)
+	// One that came from the store has not been matched with the request.
+	if stored := f.load.Previous; stored != nil && !f.serves(&f.request, stored, stored.Value.(*object)) {
+		f.load.Previous = nil
+	}
 	// A condition on a POST asks for a 412, not a 304.
 	if previous := f.load.Confirmable(); previous != nil && f.Method != http.MethodPost {
 		f.previous = previous.Value.(*object)

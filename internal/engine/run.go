@@ -94,7 +94,7 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 // move. It would otherwise grow twice deep inside otter, for a third of a miss's cost.
 //
 //go:noinline
-func growStack(i int) byte {
+func growStack(i int) byte { //nolint:unparam // without a result, the frame would be optimised away
 	var frame [5 << 10]byte
 	return frame[i&1]
 }
@@ -158,7 +158,7 @@ type loadContext struct {
 
 func (c *loadContext) Deadline() (time.Time, bool) {
 	e := c.load.engine
-	return e.Time(later(c.load.began, e.loadTimeout)), true
+	return e.Time(later(c.load.Began(), e.loadTimeout)), true
 }
 
 func (c *loadContext) Done() <-chan struct{} { return c.load.done }
