@@ -76,15 +76,13 @@ func gitHubUsers(t *testing.T, origin *testorigin.GitHub) (ann, bob gitHubUser) 
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { cache.Close() })
-	transport, err := httpcache.NewTransport(cache, httpcache.TransportConfig{Base: base, StaleIfUnreachable: time.Hour})
+	transport, err := httpcache.NewTransport(cache, httpcache.TransportConfig{Base: base})
 	if err != nil {
 		t.Fatal(err)
 	}
 
 	user := func(name string) gitHubUser {
-		// Its own check would refuse every call once the quota is spent, even those that the cache can answer.
-		client, err := github.NewClient(github.WithHTTPClient(transport.Client()), github.WithAuthToken(name),
-			github.WithDisableRateLimitCheck(), github.WithURLs(new("http://github.test/"), nil))
+		client, err := github.NewClient(github.WithHTTPClient(transport.Client()), github.WithAuthToken(name), github.WithURLs(new("http://github.test/"), nil))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,8 +3,6 @@ package httpcache
 import (
 	"errors"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/pace"
@@ -16,7 +14,7 @@ import (
 // out the origin's own error, since other users' requests are told of the hold.
 func holdOf(err error) error {
 	if limited, ok := errors.AsType[*pace.Limited](err); ok {
-		return &pace.Limited{RetryAfter: limited.RetryAfter}
+		return pace.Counted(limited.RetryAfter, nil)
 	}
 	if errors.Is(err, pace.ErrOriginDown) {
 		return pace.ErrOriginDown
@@ -58,6 +56,6 @@ func describeHold(h http.Header, held error) int {
 	if !ok {
 		return http.StatusServiceUnavailable
 	}
-	h.Set("Retry-After", strconv.FormatInt(int64(max(1, (limited.RetryAfter+time.Second-1)/time.Second)), 10))
+	h.Set("Retry-After", pace.RetryAfter(limited))
 	return http.StatusTooManyRequests
 }

@@ -33,7 +33,8 @@ type TransportConfig struct {
 	// MaxObjectSize is as in Config.
 	MaxObjectSize int64
 
-	// StaleIfUnreachable is as in Config. It also covers errors of Base, and rate limits.
+	// StaleIfUnreachable is as in Config. It also covers errors of Base, and rate limits,
+	// so its default is an hour: the length of GitHub's window.
 	StaleIfUnreachable time.Duration
 }
 
@@ -51,7 +52,7 @@ type Transport struct {
 // NewTransport returns a Transport that keeps its responses in cache.
 func NewTransport(cache *larder.Cache, config TransportConfig) (*Transport, error) {
 	e := engine.Of(cache)
-	m, err := newCore(e, Config{MaxObjectSize: config.MaxObjectSize, StaleIfUnreachable: config.StaleIfUnreachable})
+	m, err := newCore(e, Config{MaxObjectSize: config.MaxObjectSize, StaleIfUnreachable: cmp.Or(config.StaleIfUnreachable, time.Hour)})
 	if err = cmp.Or(err, checkPolicy(config.Policy)); err != nil {
 		return nil, err
 	}

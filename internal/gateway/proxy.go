@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/pace"
 )
 
 // connectTimeout is short so that stale responses stand in promptly for a host that is down.
@@ -150,7 +151,7 @@ func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	if limited, ok := errors.AsType[*larder.RateLimitError](err); ok {
-		w.Header().Set("Retry-After", strconv.FormatInt(int64(max(1, (limited.RetryAfter+time.Second-1)/time.Second)), 10))
+		w.Header().Set("Retry-After", pace.RetryAfter(limited))
 		http.Error(w, "the origin's rate limit has been reached", http.StatusTooManyRequests)
 		return
 	}

@@ -137,8 +137,11 @@ func (l *lane) limitByRate(r *room, priority Priority, nodes int, at instant) {
 			}
 		}
 	}
-	r.limit(calls-math.Floor(most*reserves[priority].steady), rate, soonest, spacing)
-	if priority > Read && calls <= most/2 {
+	if r.limit(calls, rate, soonest, 0); priority <= Read {
+		return
+	}
+	r.limit(calls-math.Floor(most*reserves[priority].steady), rate, 0, spacing)
+	if calls <= most/2 {
 		// The second half is spread over the period, or refreshes would all come at its start.
 		r.limit(1+math.Floor(float64(at-l.record.Paced+2*spacing)/float64(max(1, spacing))), rate, 0, spacing)
 	}

@@ -5,6 +5,7 @@ package pace
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 )
 
@@ -69,6 +70,11 @@ func (e *Limited) IsCounted() bool { return e.counted }
 func (e *Limited) Is(target error) bool { return target == ErrRateLimited }
 
 func (e *Limited) Unwrap() error { return e.Err }
+
+// RetryAfter returns the value of that header for a refusal.
+func RetryAfter(e *Limited) string {
+	return strconv.FormatInt(int64(max(1, (e.RetryAfter+time.Second-1)/time.Second)), 10)
+}
 
 // A Scope says whose calls an origin counts together.
 type Scope uint8
