@@ -3,6 +3,7 @@ package postgres
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,8 +20,9 @@ func isRefusal(err error) bool {
 	}
 	answer, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
-		// With sslmode=prefer this is only the first of two attempts, and the errors are joined by line.
-		return strings.HasSuffix(err.Error(), "server refused TLS connection")
+		return slices.ContainsFunc(causes(err), func(cause error) bool {
+			return lacksTLS(cause) || lacksBinding(cause) || wantsReadOnly(cause)
+		})
 	}
 	switch answer.Code[:min(2, len(answer.Code))] {
 	case "40", "53", "55", "57", "58": // a conflict, no resources, a lock, starting or stopping, I/O
@@ -33,6 +35,76 @@ func isRefusal(err error) bool {
 	}
 	return true
 }
+
+func lacksTLS(err error) bool { return strings.HasSuffix(err.Error(), "server refused TLS connection") }
+
+func lacksBinding(err error) bool { return strings.Contains(err.Error(), "channel binding required") }
+
+// wantsReadOnly reports whether target_session_attrs turned a server down because it can write.
+func wantsReadOnly(err error) bool {
+	return errors.Is(err, pgconn.ErrReadWriteConnection) || errors.Is(err, pgconn.ErrPrimaryConnection)
+}
+
+// causes returns why each attempt to connect failed, or else err itself. With sslmode=prefer or
+// allow, an address is tried with TLS and without, and the way that could not have worked is left out.
+func causes(err error) []error {
+	connect, ok := errors.AsType[*pgconn.ConnectError](err)
+	if !ok {
+		return []error{err}
+	}
+	joined, ok := connect.Unwrap().(interface{ Unwrap() []error })
+	if !ok {
+		return []error{connect.Unwrap()}
+	}
+	address := func(attempt error) string {
+		text, _, _ := strings.Cut(attempt.Error(), "): ") // pgx writes "ADDRESS (HOST): REASON"
+		return text
+	}
+	attempts := joined.Unwrap()
+	for _, incidental := range []func(error) bool{lacksTLS, lacksBinding} {
+		all := attempts
+		attempts = slices.DeleteFunc(slices.Clone(all), func(attempt error) bool {
+			return incidental(attempt) && slices.ContainsFunc(all, func(other error) bool {
+				return !incidental(other) && address(other) == address(attempt)
+			})
+		})
+	}
+	return attempts
+}
+
+// explain puts a failure to connect on one line, with any refusal first. pgx gives a line to every attempt.
+func explain(err error) error {
+	connect, ok := errors.AsType[*pgconn.ConnectError](err)
+	if !ok {
+		return err
+	}
+	var refusals, others []string
+	for _, cause := range causes(err) {
+		text := strings.ReplaceAll(cause.Error(), "\n", "; ")
+		switch {
+		case lacksBinding(cause):
+			text += " (remove channel_binding=require, or give the server TLS and SCRAM passwords)"
+		case wantsReadOnly(cause):
+			text += " (the store must write, so set target_session_attrs=primary)"
+		}
+		if isRefusal(cause) {
+			refusals = append(refusals, text)
+		} else {
+			others = append(others, text)
+		}
+	}
+	reasons := strings.Join(slices.Compact(slices.Concat(refusals, others)), "; ")
+	line := fmt.Sprintf("failed to connect to `user=%s database=%s`: %s", connect.Config.User, connect.Config.Database, reasons)
+	return &rewordedError{strings.Replace(err.Error(), connect.Error(), line, 1), err}
+}
+
+type rewordedError struct {
+	text string
+	err  error
+}
+
+func (e *rewordedError) Error() string { return e.text }
+func (e *rewordedError) Unwrap() error { return e.err }
 
 // isMissing reports whether the schema, or a table or routine in it, has been dropped.
 func isMissing(err error) bool { return hasCode(err, "3F000", "42P01", "42883") }

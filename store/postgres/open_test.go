@@ -29,7 +29,12 @@ func TestMalformedURL(t *testing.T) {
 		"postgres://u" + at + "/db?password=s3cret&sslmode=no": "sslmode",
 		"postgres://u:s3cret" + at + "/db?max_marks=-1":        "max_marks",
 		"postgres://u:s3cret" + at + "/db?schema=a-b":          "schema must be",
-		"postgres://u:s3cret" + at + "/db?schema=public":       "must not be public",
+		"postgres://u:s3cret" + at + "/db?schema=public":       "remove schema=public",
+
+		"postgres://u:s3cret" + at + "/db?sslmode=require&sslaccept=strict":        "set sslmode=verify-full",
+		"postgres://u:s3cret" + at + "/db?sslidentity=me.p12&sslpassword=s3cret":   "sslcert and sslkey",
+		"postgres://u:s3cret" + at + "/db?sslmode=disable&channel_binding=require": "needs TLS",
+		"postgres://u:s3cret" + at + "/db?channel_binding=perhaps":                 "channel_binding",
 	} {
 		if message := refusal(t, url, want); strings.Contains(message, "s3cret") {
 			t.Errorf("the password is in %q", message)
@@ -54,6 +59,9 @@ func TestOpen(t *testing.T) {
 				}
 			}
 		},
+		"PastedURL":      testPastedURL,
+		"RealCause":      testRealCause,
+		"ReadOnly":       testReadOnly,
 		"AtOnce":         testOpenAtOnce,
 		"OrdinaryRole":   testOrdinaryRole,
 		"OtherSchemas":   testOtherSchemas,
@@ -61,6 +69,59 @@ func TestOpen(t *testing.T) {
 		"Dropped":        testDropped,
 		"PoolOfTheOwner": testPoolOfTheOwner,
 	})
+}
+
+func testPastedURL(t *testing.T, url string) {
+	expectWorking(t, open(t, with(url, "pgbouncer=true&supa=base-pooler.x&connection_limit=1&pool_timeout=0&socket_timeout=5&"+
+		"statement_cache_size=0&max_connection_lifetime=60&max_idle_connection_lifetime=60&sslaccept=accept_invalid_certs")))
+	open(t, "postgres://u@127.0.0.1:"+testserver.Port(t)+"/db?sslmode=verify-full&sslaccept=strict")
+}
+
+func testRealCause(t *testing.T, url string) {
+	for _, mode := range []string{"prefer", "allow"} {
+		url := strings.Replace(url, "sslmode=disable", "sslmode="+mode, 1)
+		wrongPassword := as(url, "larder:s3cret")
+		afterDeadHost := strings.Replace(wrongPassword, "@", "@127.0.0.1:"+testserver.Port(t)+",", 1)
+		for url, want := range map[string]string{
+			wrongPassword: "authentication failed",
+			afterDeadHost: "authentication failed",
+			strings.Replace(url, "/test_", "/absent_", 1): "does not exist",
+			with(url, "channel_binding=require"):          "remove channel_binding=require",
+			with(url, "target_session_attrs=read-only"):   "set target_session_attrs=primary",
+			with(url, "target_session_attrs=standby"):     "set target_session_attrs=primary",
+		} {
+			message := refusal(t, url, want)
+			first, _, _ := strings.Cut(message, "; ")
+			if !strings.Contains(first, want) || strings.Contains(message, "\n") ||
+				strings.Contains(message, "refused TLS") || strings.Contains(message, "s3cret") {
+				t.Errorf("sslmode=%s: Open = %q, want one line that gives %q first", mode, message, want)
+			}
+		}
+	}
+}
+
+func testReadOnly(t *testing.T, url string) {
+	expectWorking(t, open(t, url)) // so that setting up has nothing to write
+	refusal(t, with(url, "default_transaction_read_only=on"), "from the URL")
+	refusal(t, with(url, "options=-c%20default_transaction_read_only%3Don"), "from the URL")
+
+	admin := connect(t, url)
+	database := value[string](t, admin, "SELECT current_database()")
+	execute(t, admin, "CREATE ROLE reader SUPERUSER LOGIN PASSWORD 'reader'")
+	for _, role := range []string{"reader", "reader IN DATABASE " + database} {
+		execute(t, admin, "ALTER ROLE "+role+" SET default_transaction_read_only = on")
+		refusal(t, as(url, "reader:reader"), "role reader is read-only")
+	}
+
+	// As in a switchover.
+	execute(t, admin, "ALTER DATABASE "+database+" SET default_transaction_read_only = on")
+	s := open(t, url)
+	if err := s.Set(t.Context(), "key", nil, time.Hour); err == nil || !strings.Contains(err.Error(), "read-only") {
+		t.Errorf("Set in a read-only database = %v", err)
+	}
+	execute(t, admin, "ALTER DATABASE "+database+" RESET default_transaction_read_only")
+	recovered(t, s, store.Request{Hard: []store.Tag{1}})
+	testserver.Await(t, "a write", func() error { return s.Set(t.Context(), "key", nil, time.Hour) })
 }
 
 func testOpenAtOnce(t *testing.T, url string) {

@@ -62,7 +62,8 @@ type Store struct {
 var _ store.Shared = (*Store)(nil)
 
 // Open returns the store at a postgres:// or postgresql:// URL. Besides the
-// parameters that pgx knows, the URL may have schema and max_marks.
+// parameters that pgx knows, the URL may have schema and max_marks. Those that
+// only Prisma or Supabase use, such as pgbouncer, are ignored.
 //
 // Open tries the server for up to a second, and fails if it is refused: for a
 // wrong password, an unknown database or a missing right, say. A server that does
@@ -135,7 +136,8 @@ func (o Options) check() error {
 	case !schemaName.MatchString(o.Schema):
 		return errors.New("schema must be up to 63 lower-case letters, digits and underscores, and not begin with a digit")
 	case o.Schema == "public":
-		return errors.New("schema must not be public, which other roles and REST APIs can often read")
+		return errors.New("schema must not be public, which other roles and REST APIs can often read; " +
+			"remove schema=public to use the schema larder, or name another")
 	case o.MaxMarks < 0:
 		return errors.New("MaxMarks must not be negative")
 	}
@@ -177,5 +179,5 @@ func failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("postgres store: %w", err)
+	return fmt.Errorf("postgres store: %w", explain(err))
 }

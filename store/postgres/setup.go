@@ -15,7 +15,7 @@ import (
 	"github.com/larder-cache/larder/store/internal/sqlstore"
 )
 
-// schemaVersion must rise with any change to the files in sql, or existing databases will not get it.
+// schemaVersion must rise with any change to the objects that the files in sql create, or existing databases will not get it.
 const schemaVersion = 1
 
 var (

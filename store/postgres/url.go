@@ -3,12 +3,20 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/larder-cache/larder/store/internal/sqlstore"
 )
+
+// foreignParameters mean something only to another client. They come with the URLs of Prisma and Supabase.
+var foreignParameters = []string{
+	"pgbouncer", "connection_limit", "pool_timeout", "socket_timeout", "statement_cache_size",
+	"max_connection_lifetime", "max_idle_connection_lifetime", "sslaccept", "supa",
+}
 
 // parseURL never quotes the URL, or an error that does: in a malformed one, any part may be the password.
 func parseURL(url string) (*pgxpool.Config, Options, error) {
@@ -25,6 +33,10 @@ func parseURL(url string) (*pgxpool.Config, Options, error) {
 		return nil, Options{}, malformed(err)
 	}
 
+	if err := checkTLS(&config.ConnConfig.Config); err != nil {
+		return nil, Options{}, err
+	}
+
 	// pgx would send the parameters that it does not know to the server.
 	params := config.ConnConfig.RuntimeParams
 	options := Options{Schema: params["schema"]}
@@ -35,7 +47,27 @@ func parseURL(url string) (*pgxpool.Config, Options, error) {
 	}
 	delete(params, "schema")
 	delete(params, "max_marks")
+	for _, name := range foreignParameters {
+		delete(params, name)
+	}
 	return config, options, nil
+}
+
+// checkTLS refuses settings that cannot be met, and those of Prisma's that it would be unsafe to ignore.
+func checkTLS(config *pgconn.Config) error {
+	mayUseTLS := config.TLSConfig != nil ||
+		slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig != nil })
+	verifies := config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify
+	accept := config.RuntimeParams["sslaccept"]
+	switch {
+	case config.ChannelBinding == "require" && !mayUseTLS:
+		return errors.New("channel_binding=require needs TLS; remove it, or connect over TCP with sslmode=require")
+	case accept != "" && accept != "accept_invalid_certs" && !verifies:
+		return errors.New("sslaccept is Prisma's parameter; to have the server's certificate checked, set sslmode=verify-full")
+	case config.RuntimeParams["sslidentity"] != "":
+		return errors.New("sslidentity is Prisma's parameter; give the client's certificate as PEM files in sslcert and sslkey")
+	}
+	return nil
 }
 
 // malformed passes on no more of pgx's complaint than what it is about.
@@ -44,7 +76,9 @@ func malformed(err error) error {
 	if i := strings.LastIndex(complaint, "`: "); i >= 0 {
 		complaint = complaint[i:]
 	}
-	for _, subject := range []string{"sslmode", "TLS", "connect_timeout", "target_session_attrs", "pool_", "service", "port"} {
+	for _, subject := range []string{
+		"sslmode", "TLS", "channel_binding", "connect_timeout", "target_session_attrs", "pool_", "service", "port",
+	} {
 		if strings.Contains(complaint, subject) {
 			return fmt.Errorf("malformed URL: check its %s setting", strings.TrimSuffix(subject, "_"))
 		}

@@ -18,6 +18,19 @@ BEGIN
         RAISE 'the server is a standby; connect to the primary' USING ERRCODE = 'read_only_sql_transaction';
     END IF;
 
+    -- A whole server or database may be read-only for the length of a switchover. A URL or a role stays so.
+    IF current_setting('transaction_read_only')::boolean THEN
+        CASE (SELECT source FROM pg_settings WHERE name = 'default_transaction_read_only')
+        WHEN 'client' THEN
+            RAISE 'the session is read-only; remove default_transaction_read_only from the URL or PGOPTIONS'
+                USING ERRCODE = 'read_only_sql_transaction';
+        WHEN 'user', 'database user' THEN
+            RAISE 'role % is read-only; use another, or reset its default_transaction_read_only', session_user
+                USING ERRCODE = 'read_only_sql_transaction';
+        ELSE
+        END CASE;
+    END IF;
+
     -- IF NOT EXISTS alone fails when two processes create the same thing at once.
     PERFORM pg_advisory_xact_lock({lock});
 
