@@ -40,6 +40,32 @@ func TestPaths(t *testing.T) {
 	expect(t, s, "key", []byte("value"))
 }
 
+func TestPathsThatAreNotLiteral(t *testing.T) {
+	home, dir := t.TempDir(), t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	t.Chdir(dir)
+	open(t, "~/d.db")
+	open(t, "//~/new/d.db?max_size=2MiB")
+	expectRefusal(t, "sqlite:~", "is a directory")
+	expectRefusal(t, "sqlite:~someone/d.db", "only ~/ is expanded")
+	expectRefusal(t, "sqlite:file:s/i.db", "remove file:")
+	expectRefusal(t, "sqlite:file:i.db?mode=rwc", "remove file:")
+	t.Setenv("HOME", "")
+	t.Setenv("USERPROFILE", "")
+	expectRefusal(t, "sqlite:~/d.db", "expanding ~")
+	if made, _ := os.ReadDir(dir); len(made) > 0 {
+		t.Errorf("the working directory has %v", made)
+	}
+
+	open(t, "./~/d.db")
+	open(t, "~d.db")
+	for _, path := range []string{home + "/d.db", home + "/new/d.db", dir + "/~/d.db", dir + "/~d.db"} {
+		_, err := os.Stat(path)
+		must(t, err)
+	}
+}
+
 func TestBadURL(t *testing.T) {
 	t.Parallel()
 	path := newPath(t)

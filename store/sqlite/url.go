@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,7 +18,7 @@ const (
 	leastMaxSize   = 1 << 20
 )
 
-// parseURL takes the path as it is written, with no escapes, so that "sqlite:" + path is always right.
+// parseURL takes the path as it is written, with no escapes, so that "sqlite:" + path is right for any absolute path.
 func parseURL(url string) (path string, l limits, err error) {
 	scheme, path, _ := strings.Cut(url, ":")
 	if !strings.EqualFold(scheme, "sqlite") {
@@ -32,6 +33,12 @@ func parseURL(url string) (path string, l limits, err error) {
 		return "", l, errors.New("the URL needs a path, as in sqlite:cache.db")
 	case ":memory:":
 		return "", l, errors.New("the store must be a file; a cache with no store already runs in memory")
+	}
+	if strings.HasPrefix(path, "file:") {
+		return "", l, errors.New("the URL takes a path and not a file: URI; remove file:, as in sqlite:cache.db")
+	}
+	if path, err = expandHome(path); err != nil {
+		return "", l, err
 	}
 
 	maxSize, maxMarks := uint64(defaultMaxSize), sqlstore.DefaultMaxMarks
@@ -53,4 +60,20 @@ func parseURL(url string) (path string, l limits, err error) {
 	// Connections are opened later, when the working directory may have changed.
 	path, err = filepath.Abs(path)
 	return path, newLimits(int64(maxSize), int64(maxMarks)), err
+}
+
+// expandHome does what a shell would have done, had the ~ not been in the middle of a word.
+func expandHome(path string) (string, error) {
+	first, rest, isDirectory := strings.Cut(filepath.ToSlash(path), "/")
+	switch {
+	case first == "~":
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("expanding ~: %w", err)
+		}
+		return filepath.Join(home, rest), nil
+	case isDirectory && strings.HasPrefix(first, "~"):
+		return "", fmt.Errorf("only ~/ is expanded; give the full path, or write ./%s for a directory of that name", first)
+	}
+	return path, nil
 }
