@@ -54,16 +54,37 @@ func connect(ctx context.Context, option rueidis.ClientOption) *link {
 	for _, lane := range []**conn{&l.control, &l.values} {
 		client, err := rueidis.NewClient(option)
 		if err != nil {
-			l.err = fmt.Errorf("cannot connect: %w", translate(err, secrets))
+			l.err = fmt.Errorf("cannot connect: %w", advise(translate(err, secrets), option))
 			return l
 		}
 		*lane = newConn(client, secrets)
 	}
 	// Any other failure may be that of one shard, and the rest can be used.
 	if err := redisstore.Check(ctx, l.control); isRefusal(err) {
-		l.err = err
+		l.err = advise(err, option)
 	}
 	return l
+}
+
+// advise says what the URL lacks, where the server's refusal does not.
+func advise(err error, option rueidis.ClientOption) error {
+	viaSentinel := option.Sentinel.MasterSet != ""
+	switch {
+	case redisstore.HasCode(err, "NOAUTH"):
+		const inURL = "add it to the URL, as in redis://:PASSWORD@HOST or redis://USER:PASSWORD@HOST"
+		switch {
+		case !viaSentinel || option.Sentinel.Password != "":
+			return redisstore.ServerError("NOAUTH the server needs a password; " + inURL)
+		case option.Password != "":
+			return redisstore.ServerError("NOAUTH the sentinels need a password; add sentinel_password=PASSWORD to the URL")
+		}
+		return redisstore.ServerError("NOAUTH a password is needed; for the primary, " + inURL +
+			"; for the sentinels, add sentinel_password=PASSWORD")
+	case !viaSentinel && redisstore.HasCode(err, "unknown command 'EVAL'", "unknown command 'CLUSTER'", "unknown command 'SELECT'"):
+		// Which of them a sentinel is sent first depends on the URL.
+		return fmt.Errorf("%w; if this is a sentinel, add master_set=NAME to the URL, with the name that it watches", err)
+	}
+	return err
 }
 
 func (l *link) close() {
@@ -95,7 +116,8 @@ func tune(ctx context.Context, option rueidis.ClientOption) rueidis.ClientOption
 	return option
 }
 
-// isRefusal reports whether err is one that waiting will not cure.
+// isRefusal reports whether err is one that waiting will not cure. READONLY is not:
+// during a hosted failover, the primary's name leads to a replica for a while.
 func isRefusal(err error) bool {
 	if _, ok := errors.AsType[redisstore.ServerError](err); ok {
 		return !redisstore.HasCode(err, "LOADING", "BUSY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN",

@@ -83,7 +83,7 @@ func addUser(t *testing.T, server *testserver.Redis, user string, rules ...strin
 func TestRefusedUser(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartRedis(t, "--requirepass", "right")
-	expectRefusal(t, server.URL, "NOAUTH")
+	expectRefusal(t, server.URL, "needs a password; add it to the URL, as in redis://:PASSWORD@HOST")
 	expectRefusal(t, "redis://:hunter2@"+server.Addr, "WRONGPASS")
 	expectRefusal(t, "redis://nobody:hunter2@"+server.Addr, "WRONGPASS")
 	expectRefusal(t, "redis://:right@"+server.Addr+"/99", "out of range")
@@ -113,6 +113,33 @@ func TestSentinelCredentials(t *testing.T) {
 	awaitBothLanes(t, open(t, url+"right"))
 	expectRefusal(t, url+"hunter2", "WRONGPASS")
 	expectRefusal(t, strings.Replace(group.URL, testserver.MasterSet, "other", 1), "No such master")
+
+	lone := "redis://" + group.Sentinels[0].Addr
+	for _, url := range []string{lone, lone + "/1", lone + "?addr=" + group.Sentinels[1].Addr} {
+		expectRefusal(t, url, "add master_set=NAME")
+	}
+
+	group.Primary.Do("CONFIG", "SET", "requirepass", "hunter2")
+	expectRefusal(t, group.URL, "for the primary, add it to the URL")
+	expectRefusal(t, group.URL+"&sentinel_username=watcher&sentinel_password=right", "the server needs a password")
+	for _, sentinel := range group.Sentinels {
+		sentinel.Do("ACL", "SETUSER", "default", ">hunter2")
+	}
+	expectRefusal(t, strings.Replace(group.URL, "//", "//:hunter2@", 1), "the sentinels need a password; add sentinel_password")
+}
+
+// A process that starts during a failover must not be stopped by it.
+func TestReplicaAtStart(t *testing.T) {
+	t.Parallel()
+	primary, replica := testserver.StartRedis(t, "--repl-diskless-sync-delay", "0"), testserver.StartRedis(t)
+	replicate(t, replica, primary)
+	s := open(t, replica.URL)
+	testserver.Await(t, "a write to say why it fails", func() error {
+		text := fmt.Sprint(s.Set(t.Context(), "key", []byte("value"), time.Hour))
+		return unless(strings.Contains(text, "READONLY"), text)
+	})
+	replica.Do("REPLICAOF", "NO", "ONE")
+	awaitBothLanes(t, s)
 }
 
 // certify writes a certificate for 127.0.0.1 that is its own authority, and its key.

@@ -29,6 +29,7 @@ const (
 // Config names a database.
 type Config struct {
 	// URL and Token are those of the REST API. The token must be allowed to write.
+	// Space around either is ignored.
 	URL, Token string
 	// Client makes the requests, and must not repeat them. By default the store has its own.
 	Client *http.Client
@@ -51,11 +52,11 @@ type shared = store.Shared
 // It sends one command, and waits for a second at most or until ctx is done.
 // A rejected token or a bad certificate is an error; a server that does not answer is not.
 func Open(ctx context.Context, url string) (*Store, error) {
-	config, err := parseURL(url)
+	config, err := parseURL(strings.TrimSpace(url))
 	if err != nil {
 		return nil, fmt.Errorf("upstash: URL: %w", err)
 	}
-	config.URL, config.Token = os.Getenv(urlVariable), os.Getenv(tokenVariable)
+	config.URL, config.Token = strings.TrimSpace(os.Getenv(urlVariable)), strings.TrimSpace(os.Getenv(tokenVariable))
 	if config.URL == "" || config.Token == "" {
 		return nil, fmt.Errorf("upstash: %s and %s must be set", urlVariable, tokenVariable)
 	}
@@ -89,6 +90,7 @@ func parseURL(text string) (config Config, err error) {
 
 // New returns a store without calling the server.
 func New(config Config) (*Store, error) {
+	config.URL, config.Token = strings.TrimSpace(config.URL), strings.TrimSpace(config.Token)
 	u, err := url.Parse(config.URL)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || strings.ContainsAny(config.URL, "@?#") {
 		return nil, errors.New("upstash: the REST URL must be like https://NAME.upstash.io")

@@ -73,6 +73,13 @@ func TestTrimming(t *testing.T) {
 	}, 20)
 }
 
+func TestSpaceAroundTheConfig(t *testing.T) {
+	t.Parallel()
+	_, config := start(t)
+	s := open(t, upstash.Config{URL: " " + config.URL + "/\n", Token: " " + config.Token + "\r\n"})
+	must(t, s.Set(t.Context(), "key", []byte("value"), time.Hour))
+}
+
 func TestOpen(t *testing.T) {
 	_, config := start(t)
 	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
@@ -87,7 +94,9 @@ func TestOpen(t *testing.T) {
 		{"down", "upstash://", "http://127.0.0.1:" + testserver.Port(t), "hunter2", ""},
 		{"silent", "upstash://", "http://" + silent.Addr, "hunter2", ""},
 		{"wrong token", "upstash://", config.URL, "hunter2", "rejected"},
-		{"line break in the token", "upstash://", config.URL, "hunter2\n", "line break"},
+		{"line break in the token", "upstash://", config.URL, "hunter2\nmore", "line break"},
+		{"space around everything", " upstash://\n", " " + config.URL + "\r\n", "\t" + config.Token + "\n", ""},
+		{"blank token", "upstash://", config.URL, " \n", "must be set"},
 		{"no token", "upstash://", config.URL, "", "must be set"},
 		{"bad certificate", "upstash://", untrusted.URL, "hunter2", "certificate"},
 		{"token in the URL", "upstash://:hunter2@127.0.0.1", config.URL, config.Token, "must be upstash://"},
