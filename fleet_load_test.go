@@ -41,6 +41,16 @@ func TestLoadsAcrossAFleet(t *testing.T) {
 		b.reads(larder.Miss, "v1")
 	})
 
+	inFleet(t, "an entry with two short tags has at most 100 bytes of overhead", larder.Long, func(f *fleet) {
+		f.join().reads(larder.Miss, "v1")
+		stored, _, err := f.shared.Get(f.Context(), f.shared.Keys()[0])
+		noError(f, err)
+		overhead := len(stored) - len(`"v1"`)
+		if f.Logf("MEASURED a stored entry with two short tags has %d bytes of overhead", overhead); overhead > 100 {
+			f.Fail()
+		}
+	})
+
 	inFleet(t, "another node takes over from one that has died", minute, func(f *fleet) {
 		a, b := f.join(), f.join()
 		f.slow(20 * time.Second)
