@@ -158,7 +158,7 @@ func (b *Budget) Spend(ctx context.Context, credential string, call func(context
 		switch {
 		case elsewhere || report.Refused:
 		case isLimited:
-			report.Refused, report.RefusesAll, report.RetryAfter = true, true, min(limited.RetryAfter, longest)
+			report.Refused, report.RefusesAll, report.RetryAfter = true, true, min(max(limited.RetryAfter, 0), longest)
 		case errors.Is(err, pace.ErrRateLimited):
 			report.Refused, report.RefusesAll = true, true
 		default:

@@ -103,7 +103,7 @@ func (t *Trace) Deadline() time.Time {
 	return deadline
 }
 
-// An occupancy is the place that a loader has among its budget's concurrent calls.
+// An occupancy is the place that a loader has within its budget's configured limits.
 type occupancy struct {
 	budget any
 	ticket *pace.Ticket

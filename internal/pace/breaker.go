@@ -20,10 +20,12 @@ const (
 	maxPause   = 30 * time.Second
 )
 
-func (b *breaker) allows(priority Priority, at instant) bool {
-	switch {
-	case priority == Write || b.failures < spareAfter || (priority == Read && b.failures < stopAfter):
+func (b *breaker) allows(call *Call, at instant) bool {
+	switch priority := call.Priority; {
+	case priority == Write || b.failures < spareAfter:
 		return true
+	case priority == Read && (b.failures < stopAfter || call.Identify != nil):
+		return true // a visitor could bring any number of failures about
 	case priority == Read && at >= b.nextRead:
 		b.nextRead = at + probeEvery
 		return true

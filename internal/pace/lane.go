@@ -22,6 +22,8 @@ type lane struct {
 	own    *usage
 	queue  []*waiter // by priority, then in order of arrival
 	rivals rivals
+	// granted holds when each call in flight was, if there is a configured rate.
+	granted []instant
 	// lastUsed is when a call was last asked for.
 	lastUsed instant
 
@@ -33,8 +35,10 @@ type lane struct {
 	untold  []answer
 	changed bool
 	// readAt is when the record was last read, or the attempt failed.
-	readAt             instant
-	cutOff, everShared bool
+	readAt                         instant
+	cutOff, reconnecting, everRead bool
+	// fleet is the number of nodes when the record was last written, or zero if it never was.
+	fleet int
 }
 
 type waiter struct {
@@ -81,6 +85,9 @@ func (l *lane) acquire(ctx context.Context, call *Call, deadline instant) error 
 	at := now()
 	l.lastUsed = at
 	l.record.tidy(at, l.own)
+	if l.cutOff && !l.running && at-l.readAt >= heartbeat {
+		l.tend() // to look for the store again
+	}
 	alone := l.decidesAlone(at)
 	// Other nodes can only have made a refusal more certain, unless the record is old.
 	if len(l.queue) == 0 || call.Priority > Read {
@@ -90,7 +97,8 @@ func (l *lane) acquire(ctx context.Context, call *Call, deadline instant) error 
 			return err
 		}
 	}
-	if len(l.queue) >= l.pacer.Queue {
+	// Reads, which are behind them, cannot keep writes out.
+	if n := l.pacer.Queue; len(l.queue) >= n && (call.Priority > Write || l.queue[n-1].Priority == Write) {
 		defer l.mu.Unlock()
 		return Counted(max(time.Second, l.room(call.Resource, call.Priority, at).retry), nil)
 	}
@@ -211,6 +219,14 @@ func (l *lane) release(resource string, a *answer) {
 	defer l.mu.Unlock()
 	count(&l.own.Flying, resource, -1)
 	at := now()
+	if n := len(l.granted); n > 0 {
+		place := n
+		if a != nil {
+			place, _ = slices.BinarySearch(l.granted, a.sent+1)
+		}
+		l.granted = slices.Delete(l.granted, max(0, place-1), max(1, place))
+		l.countOutlasted(at)
+	}
 	news := a != nil && (len(a.Quotas) > 0 || a.Refused || len(l.record.Holds) > 0)
 	counted := l.counted(at)
 	switch {
@@ -230,6 +246,10 @@ func (l *lane) release(resource string, a *answer) {
 	if l.changed = l.changed || news || counted; len(l.queue) > 0 || (l.changed && l.pacer.Store != nil) {
 		l.tend()
 	}
+}
+
+func (l *lane) countOutlasted(at instant) {
+	l.own.Outlasted, _ = slices.BinarySearch(l.granted, at-l.limits.Per-slowestArrival)
 }
 
 // waitFor returns how long a call that has just been refused should wait.

@@ -23,6 +23,8 @@ type quota struct {
 	Window        time.Duration `json:"window,omitempty"`
 	// NextProbe spaces out the calls that find out what a new window allows.
 	NextProbe instant `json:"next_probe,omitempty"`
+	// Unmentioned counts the probes in a row whose answers said nothing of it.
+	Unmentioned int `json:"unmentioned,omitempty"`
 }
 
 func (q *quota) lapsed(at instant) bool { return q.Refill == 0 && at >= q.ResetAt }
@@ -44,6 +46,8 @@ type hold struct {
 const (
 	probeEvery = time.Second
 	maxStrikes = 6
+	// maxUnmentioned is more than one because error pages and cached answers carry no quota.
+	maxUnmentioned = 10
 	// maxQuotas bounds a record, whatever names the origin makes up.
 	maxQuotas = 64
 )
@@ -76,7 +80,10 @@ func (r *record) learn(a *answer) {
 		maps.DeleteFunc(r.Holds, func(resource string, h *hold) bool { return applies(resource, a.resource) && a.sent >= h.Until })
 		// The origin no longer speaks of these.
 		maps.DeleteFunc(r.Quotas, func(_ string, q *quota) bool {
-			return applies(q.Resource, a.resource) && q.lapsed(a.sent) && q.At < a.sent
+			if applies(q.Resource, a.resource) && q.lapsed(a.sent) && q.At < a.sent {
+				q.Unmentioned, q.NextProbe = q.Unmentioned+1, 0
+			}
+			return q.Unmentioned >= maxUnmentioned
 		})
 	}
 }

@@ -56,7 +56,7 @@ type Pacer struct {
 	lanes map[laneID]*lane
 	// sweepAt is the number of lanes at which the useless ones are next removed.
 	sweepAt  int
-	breakers map[string]*breaker // by site, while it is failing
+	breakers map[[2]string]*breaker // while calls are failing
 	// heldKeys holds the refusals that may be about one visitor.
 	heldKeys           map[[2]string]instant
 	lastHold, warnedAt instant
@@ -73,7 +73,7 @@ const maxTracked = 4096
 // New returns a pacer, which must be closed.
 func New(o Options) *Pacer {
 	p := &Pacer{
-		Options: o, node: rand.Text()[:12], lanes: map[laneID]*lane{}, breakers: map[string]*breaker{}, heldKeys: map[[2]string]instant{},
+		Options: o, node: rand.Text()[:12], lanes: map[laneID]*lane{}, breakers: map[[2]string]*breaker{}, heldKeys: map[[2]string]instant{},
 	}
 	p.open, p.shut = context.WithCancel(context.Background())
 	return p
@@ -113,7 +113,11 @@ func (p *Pacer) use(id laneID, limits Limits, at instant) *lane {
 // sweep removes the lanes that know nothing and, past the limit, some credentials' that will have to learn again.
 func (p *Pacer) sweep(at instant) {
 	maps.DeleteFunc(p.lanes, func(_ laneID, l *lane) bool { return l.users == 0 && l.knowsNothing(at) })
-	maps.DeleteFunc(p.lanes, func(id laneID, l *lane) bool { return len(p.lanes) > maxTracked && l.users == 0 && id != laneID{} })
+	for _, sitesToo := range [...]bool{false, true} {
+		maps.DeleteFunc(p.lanes, func(id laneID, l *lane) bool {
+			return len(p.lanes) > maxTracked && l.users == 0 && (id.credential != "" || (sitesToo && id.site != ""))
+		})
+	}
 	p.sweepAt = len(p.lanes) + max(64, len(p.lanes)/4)
 }
 
@@ -139,18 +143,18 @@ func (p *Pacer) heldUntil(call *Call, at instant) instant {
 	return p.heldKeys[[2]string{key, visitor}]
 }
 
-func (p *Pacer) noteHealth(site string, failed bool, at instant) {
-	b := p.breakers[site]
+func (p *Pacer) noteHealth(caller [2]string, failed bool, at instant) {
+	b := p.breakers[caller]
 	switch {
 	case !failed:
-		if delete(p.breakers, site); b != nil && b.failures >= spareAfter {
+		if delete(p.breakers, caller); b != nil && b.failures >= spareAfter {
 			p.Log.Info("larder: the origin answers again")
 		}
 		return
 	case b == nil:
-		maps.DeleteFunc(p.breakers, func(string, *breaker) bool { return len(p.breakers) >= maxTracked })
+		maps.DeleteFunc(p.breakers, func([2]string, *breaker) bool { return len(p.breakers) >= maxTracked })
 		b = new(breaker)
-		p.breakers[site] = b
+		p.breakers[caller] = b
 	}
 	if b.fail(at); b.failures == spareAfter {
 		p.Log.Warn("larder: the origin keeps failing, so stale values are served without asking it")

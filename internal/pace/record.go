@@ -48,6 +48,8 @@ type usage struct {
 	// Flying counts its calls under way, and Waiting those in its queue, by resource.
 	Flying  map[string]int `json:"flying,omitempty"`
 	Waiting map[string]int `json:"waiting,omitempty"`
+	// Outlasted counts the calls under way that were sent so long ago that they have left the configured period.
+	Outlasted int `json:"outlasted,omitempty"`
 	// Spent holds its finished calls, in order, until they leave the configured period.
 	Spent []slot `json:"spent,omitempty"`
 }

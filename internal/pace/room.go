@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -44,8 +45,9 @@ func (l *lane) room(resource string, priority Priority, at instant) room {
 		}
 	}
 	nodes := l.record.fleetSize()
-	if !l.everShared && l.cutOff {
-		nodes = unknownFleet
+	if l.cutOff {
+		// Its own copy of the record soon takes all the others for dead.
+		nodes = cmp.Or(l.fleet, unknownFleet)
 	}
 	for _, q := range l.record.Quotas {
 		if applies(q.Resource, resource) {
@@ -121,15 +123,19 @@ func seconds(s float64) time.Duration {
 
 // limitByRate keeps any stretch of the period's length within the limit, wherever the origin's own windows begin.
 func (l *lane) limitByRate(r *room, priority Priority, nodes int, at instant) {
+	l.countOutlasted(at)
 	most, period := float64(l.limits.Requests), l.limits.Per
 	rate, spacing := most/period.Seconds(), period/time.Duration(l.limits.Requests)
-	calls := l.unused(l.limits.Requests, nodes, at, func(u *usage) int { return u.spent() + u.flying(AnyResource) })
+	calls := l.unused(l.limits.Requests, nodes, at, func(u *usage) int { return u.spent() + u.flying(AnyResource) - u.Outlasted })
 	var soonest time.Duration
 	if calls < 1 {
 		soonest = period
 		for _, u := range l.record.Nodes {
 			if len(u.Spent) > 0 {
 				soonest = min(soonest, u.Spent[0].Until-at)
+			}
+			if u.flying(AnyResource) > u.Outlasted {
+				soonest = min(soonest, period/4) // a slow call's period is already running
 			}
 			// A share that is kept, or kept to, may be free again at any time.
 			if l.cutOff || u.silent(at) {
@@ -158,7 +164,7 @@ func (l *lane) unused(most, nodes int, at instant, used func(*usage) int) float6
 		case l.cutOff:
 			left -= used(&usage{Spent: u.Spent})
 		default:
-			left -= max(used(&usage{Spent: u.Spent}), most/nodes)
+			left -= max(used(&usage{Spent: u.Spent}), most/nodes, 1)
 		}
 	}
 	if l.cutOff {
@@ -181,6 +187,7 @@ func (l *lane) take(resource string, at instant) {
 		}
 	}
 	if l.limits.Requests > 0 {
+		l.granted = append(l.granted, at)
 		spacing := l.limits.Per / time.Duration(l.limits.Requests)
 		l.record.Paced = min(max(l.record.Paced, at)+spacing, at+3*spacing)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	mathrand "math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/larder-cache/larder/internal/protect"
@@ -66,8 +67,9 @@ func (l *lane) turn() (again time.Duration, more bool) {
 	switch {
 	case shared && due && l.cutOff:
 		// No call waits for an attempt that will probably fail.
-		l.readAt = at
-		l.pacer.start(l.reconnect)
+		if l.readAt = at; !l.reconnecting {
+			l.reconnecting = l.pacer.start(l.reconnect)
+		}
 		again = l.serve(at)
 	case shared && due:
 		again = l.exchange()
@@ -83,12 +85,14 @@ func (l *lane) turn() (again time.Duration, more bool) {
 	return again, l.running
 }
 
-// reconnect ends a lane's cut-off if the store answers.
+// reconnect ends a lane's cut-off if a whole exchange succeeds: a store may answer reads and take no writes.
 func (l *lane) reconnect() {
-	if _, err := l.pacer.read(l.key); err == nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.cutOff, l.changed = false, true
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changed = true
+	l.exchange()
+	if l.reconnecting = false; !l.cutOff {
+		l.changed = true
 		l.tend()
 	}
 }
@@ -103,15 +107,15 @@ func (l *lane) exchange() (again time.Duration) {
 	l.mu.Lock()
 
 	at := now()
-	if l.readAt, l.cutOff = at, err != nil; l.cutOff {
-		l.changed = l.changed || locking
+	if l.readAt = at; err != nil {
+		l.cutOff, l.changed = true, l.changed || locking
 		return l.serve(at)
 	}
 	// If the store has lost its record, this node's copy is the best that there is.
 	if data != nil {
 		l.adopt(data)
 	}
-	l.everShared = true
+	l.everRead = true
 	l.record.tidy(at, l.own)
 	if !locking && l.counted(at) {
 		l.changed = true
@@ -123,24 +127,48 @@ func (l *lane) exchange() (again time.Duration) {
 	}
 
 	configured := l.limits.Requests > 0 || l.limits.Concurrency > 0
+	l.countOutlasted(at)
 	l.own.Seen, l.own.Closed = at, p.open.Err() != nil
 	l.own.Active = !l.own.Closed && (len(l.own.Flying)+len(l.queue) > 0 || (configured && at-l.lastUsed < stayActive))
-	write := store.Write{Key: l.key, Owner: owner, TTL: l.record.lifetime(at)}
+	write := store.Write{Key: l.key, Owner: owner}
+	if l.own.Closed {
+		l.record.Nodes[p.node] = l.parting(at)
+	}
+	write.TTL = l.record.lifetime(at)
 	write.Value, _ = json.Marshal(l.record) // it holds nothing that cannot be encoded, and without a value only the lock goes
+	l.record.Nodes[p.node] = l.own
+	told := l.untold
 	l.untold, l.changed = nil, false
 	l.mu.Unlock()
 	err = p.call(func(ctx context.Context) error { return p.Store.Write(ctx, []store.Write{write}) })
 	l.mu.Lock()
 	// A store that takes no writes would have every node spend the whole.
-	if err != nil {
-		l.cutOff, l.changed = true, true
+	if l.cutOff = err != nil; l.cutOff {
+		l.untold, l.changed = append(told, l.untold...), true
+	} else {
+		l.fleet = l.record.fleetSize()
 	}
 	return again
+}
+
+// parting is the last that a node says. It counts the calls under way as made, since it will not report their end.
+func (l *lane) parting(at instant) *usage {
+	last := &usage{Seen: at, Closed: true, Spent: slices.Clone(l.own.Spent)}
+	if l.limits.Requests > 0 {
+		for range l.own.flying(AnyResource) {
+			last.spend(at+slowestArrival+l.limits.Per, l.limits.Per)
+		}
+	}
+	return last
 }
 
 // adopt replaces the record with the store's, and adds what only this node knows.
 func (l *lane) adopt(data []byte) {
 	l.record = parseRecord(data)
+	if earlier := l.record.Nodes[l.pacer.node]; earlier != nil && !l.everRead {
+		// It is what a lane that has been swept away had spent.
+		l.own.Spent = append(earlier.Spent, l.own.Spent...)
+	}
 	l.record.Nodes[l.pacer.node] = l.own
 	l.record.tidy(now(), l.own)
 	for i := range l.untold {

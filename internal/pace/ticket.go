@@ -3,6 +3,7 @@ package pace
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +21,9 @@ type Call struct {
 	// Waits is called if the call has to.
 	Waits func(error)
 }
+
+// caller names the call's breaker. Each credential has its own, so that one user's failures stop no other.
+func (c *Call) caller() [2]string { return [2]string{c.Site, c.Credential} }
 
 // A Ticket is the right to make a call. It must end with Done.
 type Ticket struct {
@@ -52,22 +56,42 @@ func (p *Pacer) Acquire(ctx context.Context, call Call) (*Ticket, error) {
 	if !call.Deadline.IsZero() {
 		wait = min(wait, justBefore(call.Deadline))
 	}
-	// From the narrowest, so that a call whose own token is exhausted holds nothing that others need.
-	order := [...]Scope{PerCredential, Everyone, Unstated}
-	for i, scope := range order {
-		if t.lanes[scope] == nil {
-			continue
-		}
-		if err := t.lanes[scope].acquire(ctx, &t.call, at+wait); err != nil {
-			for _, taken := range order[:i] {
-				t.lanes[taken].release(call.Resource, nil)
-			}
-			t.letGo()
-			return nil, err
-		}
+	if err := t.takeLanes(ctx, at+wait); err != nil {
+		t.letGo()
+		return nil, err
 	}
 	t.sent, t.placed = now(), t.lanes[Unstated] != nil
 	return t, nil
+}
+
+// takeLanes gets a place in every lane. While it waits in one it has none in the others, which
+// would keep them from more deserving calls, and let it ignore what they learn meanwhile.
+func (t *Ticket) takeLanes(ctx context.Context, deadline instant) error {
+	var held []*lane
+	giveBack := func() {
+		for _, l := range held {
+			l.release(t.call.Resource, nil)
+		}
+		held = held[:0]
+	}
+	call := t.call
+	call.Waits = func(err error) {
+		giveBack()
+		t.call.Waits(err)
+	}
+	for {
+		// From the narrowest, whose refusal costs the others nothing.
+		order := [...]*lane{t.lanes[PerCredential], t.lanes[Everyone], t.lanes[Unstated]}
+		next := slices.IndexFunc(order[:], func(l *lane) bool { return l != nil && !slices.Contains(held, l) })
+		if next < 0 {
+			return nil
+		}
+		if err := order[next].acquire(ctx, &call, deadline); err != nil {
+			giveBack()
+			return err
+		}
+		held = append(held, order[next])
+	}
 }
 
 // justBefore leaves the time to say why a wait has ended, before the deadline says only that it has.
@@ -84,7 +108,7 @@ func (t *Ticket) admit(at instant) error {
 	if until := p.heldUntil(call, at); at < until {
 		return Counted(until-at, nil)
 	}
-	if b := p.breakers[call.Site]; b != nil && !b.allows(call.Priority, at) {
+	if b := p.breakers[call.caller()]; b != nil && !b.allows(call, at) {
 		return ErrOriginDown
 	}
 	t.lanes[PerCredential] = p.use(laneID{PerCredential, call.Site, call.Credential}, Limits{}, at)
@@ -109,11 +133,11 @@ func (t *Ticket) letGo() {
 	}
 }
 
-// Pause gives up the call's place among the concurrent ones, and counts it as made. Resume must follow.
+// Pause gives up the call's place within the configured limits, and counts it as made. Resume must follow.
 func (t *Ticket) Pause() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.paused++; t.placed && t.pacer.Concurrency > 0 {
+	if t.paused++; t.placed {
 		t.placed = false
 		t.lanes[Unstated].release(t.call.Resource, &answer{sent: t.sent})
 	}
@@ -150,7 +174,8 @@ func (t *Ticket) Done(report Report, conclusive bool) (retryAfter time.Duration)
 	defer func() { t.done, t.placed = true, false }()
 	p, at := t.pacer, now()
 	about := cmp.Or(report.Scope, p.Unstated)
-	for scope, l := range t.lanes {
+	// The configured lane is last, so that the call which it lets go next finds what this one has learned.
+	for scope, l := range slices.Backward(t.lanes[:]) {
 		a := &answer{Report: Report{Failed: report.Failed || !conclusive}, resource: t.call.Resource, sent: t.sent, arrived: at}
 		concerned := Scope(scope) == about && about != Unstated
 		if concerned {
@@ -178,7 +203,7 @@ func (t *Ticket) Done(report Report, conclusive bool) (retryAfter time.Duration)
 		p.Log.Warn("larder: the origin refused a call for its rate limit", "retry_after", retryAfter)
 	}
 	if conclusive {
-		p.noteHealth(t.call.Site, report.Failed, at)
+		p.noteHealth(t.call.caller(), report.Failed, at)
 	}
 	return retryAfter
 }
