@@ -46,9 +46,10 @@ type Config struct {
 
 // Budget is how much one origin may be asked. It is safe for concurrent use, and ends with its cache.
 type Budget struct {
-	pacer    *pace.Pacer
-	visitors bool
-	routes   routes
+	pacer *pace.Pacer
+	// gateway is Config.Visitors, and visitors is set if a refusal may then be one visitor's.
+	gateway, visitors bool
+	routes            routes
 }
 
 // New returns a budget that is shared by the cache's fleet, if it has one.
@@ -67,7 +68,7 @@ func New(cache *larder.Cache, config Config) (*Budget, error) {
 	case config.Visitors:
 		o.Unstated = pace.Unstated
 	}
-	return &Budget{pacer: engine.Of(cache).NewPacer(config.Name, o), visitors: o.Unstated == pace.Unstated}, nil
+	return &Budget{pacer: engine.Of(cache).NewPacer(config.Name, o), gateway: config.Visitors, visitors: o.Unstated == pace.Unstated}, nil
 }
 
 // longest keeps every sum of times far from overflowing.
@@ -93,7 +94,7 @@ func (c *Config) check() error {
 func (b *Budget) acquire(ctx context.Context, call pace.Call) (*pace.Ticket, error) {
 	trace := engine.TraceOf(ctx)
 	waited := false
-	call.Deadline = trace.Deadline()
+	call.Deadline, call.Abandoned = trace.Deadline(), trace.Abandoned
 	call.Waits = func(err error) {
 		waited = true
 		trace.HoldBack(err, call.Priority)
@@ -110,13 +111,11 @@ func (b *Budget) acquire(ctx context.Context, call pace.Call) (*pace.Ticket, err
 
 // settle ends a call. If that was refused, it returns the error that says so.
 func settle(ctx context.Context, ticket *pace.Ticket, report pace.Report, conclusive bool, cause error) error {
-	retryAfter := ticket.Done(report, conclusive)
-	if !report.Refused {
-		return nil
+	refusal := ticket.Done(report, conclusive, cause)
+	if refusal != nil {
+		// The origin would have refused a more deserving call too.
+		engine.TraceOf(ctx).HoldBack(refusal, pace.Read)
 	}
-	refusal := pace.Counted(retryAfter, cause)
-	// The origin would have refused a more deserving call too.
-	engine.TraceOf(ctx).HoldBack(refusal, pace.Read)
 	return refusal
 }
 

@@ -75,6 +75,16 @@ func TestConfiguredLimits(t *testing.T) {
 		}
 	})
 
+	inBubble(t, "reads whose callers have left give up their places", func(t *testing.T) {
+		origin := new(calls)
+		q := newNode(t, nil, budget.Config{Requests: 1, Per: time.Second}).define("q", strict, origin.load)
+		hasty, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		between(t, "failed reads", readAll(hasty, q, numbered("k", 20)), 19, 19)
+		between(t, "the next read", timed(func() { readAll(t.Context(), q, []string{"patient"}) }), 900*time.Millisecond, time.Second)
+		between(t, "calls", origin.count(), 2, 2)
+	})
+
 	inBubble(t, "the queue is bounded", func(t *testing.T) {
 		q := newNode(t, nil, budget.Config{Requests: 1, Per: time.Second, Queue: 3}).define("q", strict, new(calls).load)
 		between(t, "failed reads", readAll(t.Context(), q, numbered("k", 10)), 6, 6)

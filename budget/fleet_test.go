@@ -23,13 +23,11 @@ func newFleet(t *testing.T, size int, config budget.Config) (nodes []*node) {
 	return nodes
 }
 
-// demand reads random keys on every node, 100 times a second on each, and returns how many reads failed.
+// demand reads random keys on every node, 100 times a second in all, and returns how many reads failed.
 func demand(ctx context.Context, queries []*query, keys []string, lasting time.Duration) (failed int) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range lasting / (10 * time.Millisecond) {
-		for _, q := range queries {
-			failed += readAll(ctx, q, []string{keys[random.IntN(len(keys))]})
-		}
+		failed += readAll(ctx, queries[random.IntN(len(queries))], []string{keys[random.IntN(len(keys))]})
 		time.Sleep(10 * time.Millisecond)
 	}
 	return failed
@@ -37,9 +35,9 @@ func demand(ctx context.Context, queries []*query, keys []string, lasting time.D
 
 func TestTenTimesTheQuota(t *testing.T) {
 	for _, size := range []int{1, 4} {
-		for how, config := range map[string]budget.Config{"learned": {}, "configured": {Requests: 20, Per: 2 * time.Second}} {
+		for how, config := range map[string]budget.Config{"learned": {}, "configured": {Requests: 20, Per: 2 * time.Second}, "both": {Requests: 20, Per: 2 * time.Second}} {
 			inBubble(t, fmt.Sprintf("%s, on %d nodes", how, size), func(t *testing.T) {
-				origin := &testorigin.BigCommerce{Requests: 20, Per: 2 * time.Second, Silent: config.Requests > 0, Latency: 30 * time.Millisecond}
+				origin := &testorigin.BigCommerce{Requests: 20, Per: 2 * time.Second, Silent: how == "configured", Latency: 30 * time.Millisecond}
 				var queries []*query
 				for _, n := range newFleet(t, size, config) {
 					queries = append(queries, n.define("q", lenient, observing(origin)))
@@ -50,7 +48,9 @@ func TestTenTimesTheQuota(t *testing.T) {
 				between(t, "failed reads", demand(t.Context(), queries, keys, 30*time.Second), 0, 0)
 				quota := int(time.Since(began) / (100 * time.Millisecond))
 				between(t, "refusals", origin.Counts().Refused, 0, 0)
-				between(t, "per cent of the quota", 100*(origin.Counts().Calls-before.Calls)/quota, 80, 107)
+				used := 100 * (origin.Counts().Calls - before.Calls) / quota
+				t.Logf("%d%% of the quota was used", used)
+				between(t, "per cent of the quota", used, 80, 107)
 			})
 		}
 	}
@@ -115,6 +115,23 @@ func TestOneBudgetForAFleet(t *testing.T) {
 		alone := new(calls)
 		flood(t, nodes[:1], alone.load, 10*time.Second)
 		between(t, "its calls in a period afterwards", alone.busiest(2*time.Second), 38, 40)
+	})
+
+	inBubble(t, "nodes that are all cut off share a learned quota", func(t *testing.T) {
+		origin := &testorigin.BigCommerce{Requests: 20, Per: 2 * time.Second, Latency: 30 * time.Millisecond}
+		nodes := newFleet(t, 4, budget.Config{})
+		readAll(t.Context(), nodes[0].define("q", strict, observing(origin)), []string{"first"})
+		pass(100 * time.Millisecond)
+		flood(t, nodes, observing(origin), 10*time.Second)
+		for _, n := range nodes {
+			n.link.down.Store(true)
+		}
+		// In the window of the cut, one node may have spent the others' shares already.
+		flood(t, nodes, observing(origin), 2*time.Second)
+		before := origin.Counts()
+		flood(t, nodes, observing(origin), 20*time.Second)
+		between(t, "refusals", origin.Counts().Refused-before.Refused, 0, 0)
+		between(t, "calls", origin.Counts().Calls-before.Calls, 150, 300)
 	})
 
 	inBubble(t, "a node that closes gives its share back, but not what it has spent", func(t *testing.T) {

@@ -85,6 +85,9 @@ func (t *transport) callFor(r *http.Request) pace.Call {
 			call.Demand = pace.Demand{Priority: pace.Write}
 		}
 	}
+	if cookies := r.Header["Cookie"]; call.Credential == "" && !t.gateway && len(cookies) > 0 {
+		call.Credential = strings.Join(cookies, ";")
+	}
 	if t.visitors {
 		call.Identify = func() (key, visitor string) {
 			return keys.Hash(strings.Join([]string{r.Method, call.Credential, quota.Path(r), r.URL.RawQuery}, "\n")),

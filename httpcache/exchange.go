@@ -138,7 +138,9 @@ func (x *exchange) standIn(failure *originError) (finding, bool) {
 
 func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bool) {
 	o := outcome{status: engine.Stale, forward: forwardStale, originStatus: failure.status, collapsed: collapsed, detail: failure.detail()}
-	o.cause = x.view.Cause(found.entry, failure)
+	if o.cause = x.view.Cause(found.entry, failure); failure.held != nil {
+		o.originStatus = 0 // the origin may not have been asked
+	}
 	switch {
 	case x.view.Unconfirmed(found.entry):
 		o.detail = detailUnconfirmed

@@ -53,7 +53,7 @@ func (f *fetch) judgeResponse(status int, h http.Header) terms {
 	if f.unkeyed {
 		return terms{refusal: detailUnkeyed}
 	}
-	return f.judge(&f.request, status, h, f.engine.Now()-f.load.Began())
+	return f.judge(&f.request, status, h, f.engine.Now()-f.load.Asked())
 }
 
 func (f *fetch) failure(status int) *originError {

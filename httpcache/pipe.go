@@ -77,8 +77,10 @@ func (r roundTrip) discard() {
 	}
 }
 
-// await lets a Transport's caller see, when its context ends, whether the load was being held back.
+// await keeps a load in its budget's queue while the client waits. It also lets a
+// Transport's caller see, when its context ends, whether the load was being held back.
 func (x *exchange) await(load *engine.Load) {
+	load.WantedBy(x.Context())
 	if p, ok := x.w.(*pipe); ok {
 		p.load.Store(load)
 	}

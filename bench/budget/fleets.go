@@ -21,12 +21,11 @@ type fleet struct {
 }
 
 var fleets = map[string]fleet{
-	"learned": {title: "Larder, learned", start: func(t testserver.T, origin string) []string { return startLarder(t, origin) }},
-	"configured": {title: "Larder, configured", silent: true, start: func(t testserver.T, origin string) []string {
-		return startLarder(t, origin, "--budget-requests", strconv.Itoa(*requests), "--budget-per", per.String())
-	}},
-	"varnish": {title: "Varnish", program: "varnishd", start: startVarnish},
-	"nginx":   {title: "nginx", program: "nginx", start: startNginx},
+	"learned":    {title: "Larder, learned", start: func(t testserver.T, origin string) []string { return startLarder(t, origin) }},
+	"configured": {title: "Larder, configured", silent: true, start: startConfigured},
+	"both":       {title: "Larder, configured and learned", start: startConfigured},
+	"varnish":    {title: "Varnish", program: "varnishd", start: startVarnish},
+	"nginx":      {title: "nginx", program: "nginx", start: startNginx},
 }
 
 func startLarder(t testserver.T, origin string, flags ...string) []string {
@@ -107,4 +106,8 @@ func startNginx(t testserver.T, origin string) []string {
 	return startNodes(t, func(addr, dir string) []string {
 		return []string{installed(t, "nginx"), "-p", dir, "-c", writeFile(t, dir, "nginx.conf", fmt.Sprintf(nginxConfig, origin, addr))}
 	})
+}
+
+func startConfigured(t testserver.T, origin string) []string {
+	return startLarder(t, origin, "--budget-requests", strconv.Itoa(*requests), "--budget-per", per.String())
 }

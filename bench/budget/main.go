@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	only     = flag.String("fleets", "learned,configured,varnish,nginx", "the fleets to run, separated by commas")
+	only     = flag.String("fleets", "learned,configured,both,varnish,nginx", "the fleets to run, separated by commas")
 	nodes    = flag.Int("nodes", 4, "nodes in a fleet")
 	requests = flag.Int("requests", 20, "calls that the origin allows in a period")
 	per      = flag.Duration("per", 2*time.Second, "the origin's period")

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/larder-cache/larder/internal/keys"
@@ -58,6 +59,9 @@ type heldBack struct {
 // is being held back or has been refused, with a *pace.Limited or pace.ErrOriginDown.
 // A nil error says that it has gone ahead after all.
 func (t *Trace) HoldBack(err error, priority pace.Priority) {
+	if t != nil && err == nil {
+		t.load.letGoAt.Store(int64(t.load.engine.Now()))
+	}
 	for ; t != nil; t = t.outer {
 		if err == nil {
 			t.heldBack.Store(nil)
@@ -83,15 +87,42 @@ func (l *Load) HeldBack() error {
 }
 
 // Outranked reports whether the load was held back as less needed than a read with
-// nothing to serve is. Such a read, having waited for it, should begin its own.
+// nothing to serve is, or for its own caller's sake. Such a read, having waited for it, should begin its own.
 func (l *Load) Outranked() bool {
 	held := l.held()
-	return held != nil && held.priority > pace.Read
+	return held != nil && (held.priority > pace.Read || pace.IsPersonal(held.err))
 }
 
 // IsHeldBack reports whether an error says nothing of the key, only that the origin was spared.
 func IsHeldBack(err error) bool {
 	return errors.Is(err, pace.ErrRateLimited) || errors.Is(err, pace.ErrOriginDown)
+}
+
+// Asked returns the time from which the origin may have been asked: after any wait for a turn or a budget.
+func (l *Load) Asked() Instant { return max(l.Began(), Instant(l.letGoAt.Load())) }
+
+// WantedBy records a caller who waits for the load.
+func (l *Load) WantedBy(ctx context.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Those who have left are dropped before the list grows, so that it holds about as many as still wait.
+	if len(l.callers) == cap(l.callers) {
+		l.callers = slices.DeleteFunc(l.callers, hasLeft)
+	}
+	l.callers = append(l.callers, ctx)
+}
+
+func hasLeft(caller context.Context) bool { return caller.Err() != nil }
+
+// Abandoned reports whether every caller of the load that t, which may be nil, belongs to has left.
+func (t *Trace) Abandoned() bool {
+	return t != nil && t.load.abandoned() && !slices.ContainsFunc(t.jobs, func(job Job) bool { return !job.abandoned() })
+}
+
+func (l *Load) abandoned() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.callers) > 0 && !slices.ContainsFunc(l.callers, func(caller context.Context) bool { return !hasLeft(caller) })
 }
 
 // Deadline returns when the load that t, which may be nil, belongs to must end.

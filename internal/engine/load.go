@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -29,6 +30,8 @@ type Load struct {
 	turn turn
 	// ticket is that of the shared mark through which it replaces a value.
 	ticket atomic.Pointer[fleet.Ticket]
+	// letGoAt is when a budget let its call go, if that had to wait.
+	letGoAt atomic.Int64
 	// ruledOut is set if the store's value must go.
 	ruledOut atomic.Bool
 
@@ -42,6 +45,8 @@ type Load struct {
 	watched     ledger.Tag
 	preview     any
 	previewed   chan struct{} // made by the first caller to wait for a preview
+	callers     []context.Context
+	firstCaller [1]context.Context // holds callers while there is one
 	lock        heldLock
 	yieldAt     Instant // see MayNeverEnd
 	signpost    *Entry
@@ -82,7 +87,7 @@ func (e *Engine) newLoad(key Key, previous *Entry, tags []string, stamp ledger.P
 		done:      make(chan struct{}),
 		key:       key,
 	}
-	load.trace.load = load
+	load.trace.load, load.callers = load, load.firstCaller[:0]
 	// Checked after the stamp is taken: "not modified" would otherwise give a new
 	// stamp to a value that was invalidated since the leader found it.
 	if previous != nil && e.validate(previous) {

@@ -191,6 +191,9 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 
 		joinable := !terms.transient && !reading.alone
 		reading.load, reading.role = r.beginLoad(reading.Key, found, reading.Tags, terms, joinable)
+		if reading.role != Late {
+			reading.load.WantedBy(r.ctx)
+		}
 		switch reading.role {
 		case Leader:
 			if !joinable {

@@ -3,6 +3,7 @@ package pace
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ type lane struct {
 	own    *usage
 	queue  []*waiter // by priority, then in order of arrival
 	rivals rivals
+	// spentOf holds what this node has spent of each quota in its last window, for when it is cut off.
+	spentOf map[string]*usage
 	// granted holds when each call in flight was, if there is a configured rate.
 	granted []instant
 	// lastUsed is when a call was last asked for.
@@ -51,8 +54,10 @@ type waiter struct {
 	retry   time.Duration
 }
 
+func (w *waiter) abandoned() bool { return w.queued && w.Abandoned != nil && w.Abandoned() }
+
 func (p *Pacer) newLane(key string, limits Limits) *lane {
-	l := &lane{pacer: p, key: key, limits: limits, record: newRecord(), own: new(usage), wake: make(chan struct{}, 1)}
+	l := &lane{pacer: p, key: key, limits: limits, record: newRecord(), own: new(usage), spentOf: map[string]*usage{}, wake: make(chan struct{}, 1)}
 	l.record.Nodes[p.node] = l.own
 	return l
 }
@@ -143,6 +148,9 @@ func (l *lane) await(ctx context.Context, w *waiter) error {
 // decide refuses a call, leaves it to wait or, if it may, grants it. l.mu is held.
 func (l *lane) decide(w *waiter, at instant, mayGrant bool) (verdict error, decided bool) { //nolint:revive // the error is a result like any other
 	r := l.room(w.Resource, w.Priority, at)
+	if w.abandoned() {
+		return &Limited{RetryAfter: r.retry, counted: true, personal: true}, true
+	}
 	if w.Priority > Read && r.calls >= 1 && l.rivals.outrank(w.Demand, r, at) {
 		r.limit(0, r.rate, 0, min(seconds(1/r.rate), time.Second))
 	}
@@ -174,7 +182,7 @@ func (l *lane) serve(at instant) (again time.Duration) {
 	rest := l.queue[:0]
 	for _, w := range l.queue {
 		retry, known := full[w.Resource]
-		if !known || !w.queued || at >= w.deadline {
+		if !known || !w.queued || at >= w.deadline || w.abandoned() {
 			if verdict, decided := l.decide(w, at, true); decided {
 				l.setQueued(w, false)
 				w.verdict <- verdict
@@ -231,20 +239,35 @@ func (l *lane) release(resource string, a *answer) {
 	counted := l.counted(at)
 	switch {
 	case a == nil:
-		// If it was the probe, another may go.
-		for _, h := range l.record.Holds {
-			h.NextProbe = min(h.NextProbe, at+pollEvery)
-		}
+		a = &answer{resource: resource, unmade: true}
 	case l.limits.Requests > 0:
 		l.own.spend(min(at, a.sent+slowestArrival)+l.limits.Per, l.limits.Per)
 	}
-	if a != nil && (news || counted) {
-		if l.record.learn(a); l.pacer.Store != nil {
+	if news || counted {
+		l.record.learn(a)
+		if l.countAgainstQuotas(a, at); l.pacer.Store != nil {
 			l.untold = append(l.untold[max(0, len(l.untold)-maxUntold):], *a)
 		}
 	}
 	if l.changed = l.changed || news || counted; len(l.queue) > 0 || (l.changed && l.pacer.Store != nil) {
 		l.tend()
+	}
+}
+
+func (l *lane) countAgainstQuotas(a *answer, at instant) {
+	if a.unmade || l.pacer.Store == nil {
+		return
+	}
+	maps.DeleteFunc(l.spentOf, func(name string, _ *usage) bool { return l.record.Quotas[name] == nil })
+	for name, q := range l.record.Quotas {
+		if !applies(q.Resource, a.resource) {
+			continue
+		}
+		if l.spentOf[name] == nil {
+			l.spentOf[name] = new(usage)
+		}
+		l.spentOf[name].forget(at)
+		l.spentOf[name].spend(at+q.period(), q.period())
 	}
 }
 

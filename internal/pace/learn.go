@@ -21,6 +21,8 @@ type quota struct {
 	EarliestReset instant       `json:"earliest_reset,omitempty"`
 	ResetAt       instant       `json:"reset_at,omitempty"`
 	Window        time.Duration `json:"window,omitempty"`
+	// Opening is the most that the fleet has seen left in this window, of which the reserves are parts.
+	Opening float64 `json:"opening,omitempty"`
 	// NextProbe spaces out the calls that find out what a new window allows.
 	NextProbe instant `json:"next_probe,omitempty"`
 	// Unmentioned counts the probes in a row whose answers said nothing of it.
@@ -28,6 +30,14 @@ type quota struct {
 }
 
 func (q *quota) lapsed(at instant) bool { return q.Refill == 0 && at >= q.ResetAt }
+
+// period is how long the whole quota takes to come back.
+func (q *quota) period() time.Duration {
+	if q.Refill > 0 {
+		return seconds(q.Limit / q.Refill)
+	}
+	return q.Window
+}
 
 func (q *quota) left(at instant) float64 {
 	if q.Refill == 0 {
@@ -58,15 +68,29 @@ type answer struct {
 	// resource is the one that the call was counted under.
 	resource      string
 	sent, arrived instant
+	// unmade is set if the call was granted, and then not made.
+	unmade bool
 }
 
 func (r *record) learn(a *answer) {
 	exhausted := false
 	for _, seen := range a.Quotas {
+		if seen.Remaining < max(seen.Cost, 1) {
+			if exhausted = true; a.RetryAfter > 0 {
+				seen.Reset = min(seen.Reset, a.RetryAfter) // which takes priority
+			}
+		}
 		r.learnQuota(a, seen)
-		exhausted = exhausted || seen.Remaining < max(seen.Cost, 1)
 	}
 	switch {
+	case a.unmade:
+		// It may have been the probe, so another may go.
+		for _, h := range r.Holds {
+			h.NextProbe = 0
+		}
+		for _, q := range r.Quotas {
+			q.NextProbe = 0
+		}
 	case a.Refused && (a.RetryAfter > 0 || a.RefusesAll || !exhausted):
 		r.learnRefusal(a)
 	case a.Refused:
@@ -92,7 +116,7 @@ func (r *record) learnQuota(a *answer, seen Quota) {
 	key := a.Resource + " " + seen.Name
 	next := &quota{
 		Resource: a.Resource, Limit: cmp.Or(seen.Limit, seen.Remaining+1), Remaining: seen.Remaining, Cost: max(seen.Cost, 1),
-		Refill: seen.Refill, At: a.arrived,
+		Refill: seen.Refill, At: a.arrived, Opening: seen.Remaining + 1,
 	}
 	if seen.Refill == 0 {
 		next.EarliestReset, next.ResetAt, next.Window = a.sent+seen.Reset-seen.Precision, a.arrived+seen.Reset, max(seen.Window, seen.Reset)
@@ -106,6 +130,9 @@ func (r *record) learnQuota(a *answer, seen Quota) {
 	}
 	// The next call's cost is not known. That of a dear one is forgotten slowly.
 	next.Window, next.Cost = max(next.Window, known.Window), max(next.Cost, known.Cost*3/4)
+	if next.EarliestReset <= known.ResetAt && !known.lapsed(a.sent) {
+		next.Opening = max(next.Opening, known.Opening)
+	}
 	if seen.Limit == 0 {
 		next.Limit = max(next.Limit, known.Limit)
 	}

@@ -86,6 +86,10 @@ func (u *usage) spent() (calls int) {
 	return calls
 }
 
+func (u *usage) forget(at instant) {
+	u.Spent = slices.DeleteFunc(u.Spent, func(s slot) bool { return s.Until <= at })
+}
+
 // spend rounds up, so that a period has a bounded number of slots.
 func (u *usage) spend(until instant, period time.Duration) {
 	grain := max(1, period/64)
@@ -115,7 +119,7 @@ func (r *record) tidy(at instant, own *usage) {
 		if u == nil {
 			return true
 		}
-		u.Spent = slices.DeleteFunc(u.Spent, func(s slot) bool { return s.Until <= at })
+		u.forget(at)
 		if u != own && u.Active && at-u.Seen > presumedDead {
 			*u = usage{Seen: u.Seen, Closed: true, Spent: u.Spent}
 		}

@@ -49,9 +49,13 @@ func (l *lane) room(resource string, priority Priority, at instant) room {
 		// Its own copy of the record soon takes all the others for dead.
 		nodes = cmp.Or(l.fleet, unknownFleet)
 	}
-	for _, q := range l.record.Quotas {
-		if applies(q.Resource, resource) {
-			l.limitByQuota(&r, q, priority, nodes, at)
+	for name, q := range l.record.Quotas {
+		if !applies(q.Resource, resource) {
+			continue
+		}
+		l.limitByQuota(&r, q, priority, at)
+		if spent := l.spentOf[name]; l.cutOff && nodes > 1 {
+			l.limitToShare(&r, q, cmp.Or(spent, new(usage)), priority, nodes, at)
 		}
 	}
 	if l.limits.Requests > 0 {
@@ -81,7 +85,7 @@ func (r *room) probe(at, from, next instant) {
 	}
 }
 
-func (l *lane) limitByQuota(r *room, q *quota, priority Priority, nodes int, at instant) {
+func (l *lane) limitByQuota(r *room, q *quota, priority Priority, at instant) {
 	if q.lapsed(at) {
 		// Others may have spent the new window, or it may be a sliding one.
 		r.probe(at, 0, q.NextProbe)
@@ -93,9 +97,6 @@ func (l *lane) limitByQuota(r *room, q *quota, priority Priority, nodes int, at 
 			flying += u.flying(q.Resource)
 		}
 	}
-	if l.cutOff {
-		flying *= nodes // the origin still says what remains, but the others' calls cannot be seen
-	}
 	limit, reserve := q.Limit/q.Cost, reserves[priority]
 	if q.Refill > 0 {
 		// A call dearer than the whole bucket goes when that is full, and learns better.
@@ -106,7 +107,7 @@ func (l *lane) limitByQuota(r *room, q *quota, priority Priority, nodes int, at 
 	}
 	untilReset := q.ResetAt - at
 	rate := limit / max(q.Window, untilReset).Seconds()
-	kept := math.Floor(limit * (reserve.always + reserve.early*min(1, float64(untilReset)/float64(q.Window))))
+	kept := math.Floor(min(limit, q.Opening/q.Cost) * (reserve.always + reserve.early*min(1, float64(untilReset)/float64(q.Window))))
 	switch calls := left - float64(flying) - kept; {
 	case left < 1:
 		r.limit(0, rate, untilReset, 0)
@@ -115,6 +116,14 @@ func (l *lane) limitByQuota(r *room, q *quota, priority Priority, nodes int, at 
 	default:
 		r.limit(calls, rate, 0, min(untilReset, seconds(1/rate)))
 	}
+}
+
+// limitToShare is for a node that is cut off. The origin still says what remains, but the other nodes are spending that too.
+func (l *lane) limitToShare(r *room, q *quota, spent *usage, priority Priority, nodes int, at instant) {
+	spent.forget(at)
+	share := max(1, math.Floor(q.Limit/q.Cost/float64(nodes)))
+	calls := share - math.Floor(share*reserves[priority].steady) - float64(spent.spent()+l.own.flying(q.Resource))
+	r.limit(calls, share/q.period().Seconds(), 0, min(heartbeat, q.period()/8))
 }
 
 func seconds(s float64) time.Duration {

@@ -46,11 +46,14 @@ type Limited struct {
 	// Err is the origin's own error, if there is one.
 	Err error
 
-	counted bool
+	// personal is set if it says nothing of what another caller would get for the same request.
+	counted, personal bool
 }
 
 // Counted returns a Limited that a budget already knows of, so that no other takes it for its own origin's.
-func Counted(retryAfter time.Duration, err error) *Limited { return &Limited{retryAfter, err, true} }
+func Counted(retryAfter time.Duration, err error) *Limited {
+	return &Limited{RetryAfter: retryAfter, Err: err, counted: true}
+}
 
 func (e *Limited) Error() string {
 	text := ErrRateLimited.Error()
@@ -70,6 +73,12 @@ func (e *Limited) IsCounted() bool { return e.counted }
 func (e *Limited) Is(target error) bool { return target == ErrRateLimited }
 
 func (e *Limited) Unwrap() error { return e.Err }
+
+// IsPersonal reports whether a hold was for one caller only, so that those who waited for its call should make their own.
+func IsPersonal(err error) bool {
+	limited, ok := errors.AsType[*Limited](err)
+	return ok && limited.personal
+}
 
 // RetryAfter returns the value of that header for a refusal.
 func RetryAfter(e *Limited) string {

@@ -18,6 +18,8 @@ type Call struct {
 	Identify func() (key, visitor string)
 	// Deadline, unless it is zero, is when the wait must be over.
 	Deadline time.Time
+	// Abandoned, if it is set, reports whether everyone who wanted the call has left.
+	Abandoned func() bool
 	// Waits is called if the call has to.
 	Waits func(error)
 }
@@ -106,7 +108,7 @@ func (t *Ticket) admit(at instant) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if until := p.heldUntil(call, at); at < until {
-		return Counted(until-at, nil)
+		return &Limited{RetryAfter: until - at, counted: true, personal: true}
 	}
 	if b := p.breakers[call.caller()]; b != nil && !b.allows(call, at) {
 		return ErrOriginDown
@@ -165,9 +167,10 @@ func (t *Ticket) Resume(ctx context.Context) {
 // maxKeyHold bounds a hold that one visitor can bring about.
 const maxKeyHold = time.Minute
 
-// Done ends a call that was made. If the report is of a refusal, it returns how long to wait.
+// Done ends a call that was made. If the report is of a refusal, it returns the error for that, around cause.
 // Unless conclusive is set, the call was given up, which says nothing of the origin's health.
-func (t *Ticket) Done(report Report, conclusive bool) (retryAfter time.Duration) {
+func (t *Ticket) Done(report Report, conclusive bool, cause error) error {
+	var retryAfter time.Duration
 	defer t.letGo()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -205,7 +208,10 @@ func (t *Ticket) Done(report Report, conclusive bool) (retryAfter time.Duration)
 	if conclusive {
 		p.noteHealth(t.call.caller(), report.Failed, at)
 	}
-	return retryAfter
+	if !report.Refused {
+		return nil
+	}
+	return &Limited{RetryAfter: retryAfter, Err: cause, counted: true, personal: about == Unstated}
 }
 
 func exhaustedFor(quotas []Quota) (wait time.Duration) {

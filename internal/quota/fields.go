@@ -118,6 +118,6 @@ func (t triple) read(h http.Header, now time.Time) (pace.Quota, bool) {
 	first, _, _ := strings.Cut(field(h, t.limit), ",")
 	first, _, _ = strings.Cut(first, ";")
 	limit, _ := number(first)
-	// A limit of -1 is how some origins say that there is none.
-	return fixedWindow(limit, remaining, reset, time.Second), ok && !strings.HasPrefix(first, "-")
+	// A limit of -1 or 0 is how some origins say that there is none.
+	return fixedWindow(limit, remaining, reset, time.Second), ok && !strings.HasPrefix(first, "-") && first != "0"
 }

@@ -3,6 +3,7 @@ package quota
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -71,22 +72,39 @@ func Site(r *http.Request) string {
 	return host
 }
 
-// Cookie is not among these: an API counts by token, and every visitor of a site has other cookies.
-var credentialHeaders = [...]string{
-	"Authorization", "Api-Key", "Apikey", "Private-Token", "X-Access-Token", "X-Api-Key", "X-Auth-Token",
-	"X-Shopify-Access-Token", "X-Shopify-Storefront-Access-Token", "Shopify-Storefront-Private-Token", "X-Goog-Api-Key",
+// isCredential goes by the name of a header, since every API has its own. Cookie is not
+// one: an API counts by token, and every visitor of a site has other cookies.
+func isCredential(header string) bool {
+	for _, sign := range [...]string{"Idempotency", "Csrf", "Xsrf", "Websocket", "Continuation", "Page", "Sync", "Cache"} {
+		if strings.Contains(header, sign) {
+			return false // these differ from call to call, which would give each a quota of its own
+		}
+	}
+	for _, ending := range [...]string{"Authorization", "-Token", "-Key", "Apikey", "-Secret", "-Session"} {
+		if strings.HasSuffix(header, ending) {
+			return true
+		}
+	}
+	return false
 }
 
 // A bare "key" or "token" is not among these: it is as often a cursor, which would give each page a quota of its own.
 var credentialParameters = [...]string{
-	"access_token", "api_key", "api-key", "apikey", "api_token", "auth_token", "oauth_token", "private_token", "client_secret",
+	"access_token", "api_key", "api-key", "apikey", "api_token", "auth_token", "oauth_token", "private_token", "client_secret", "appid",
 }
 
 // Credential returns a hash of whatever identifies r's caller, or "" if nothing does.
 func Credential(r *http.Request) string {
 	var buffer [256]byte
 	text := buffer[:0]
-	for _, name := range credentialHeaders {
+	names := make([]string, 0, 4)
+	for name := range r.Header {
+		if isCredential(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		for _, value := range r.Header[name] {
 			text = appendCredential(text, name, value)
 		}
