@@ -307,3 +307,16 @@ func TestFailureOnAnotherNode(t *testing.T) {
 		f.loads(1)
 	})
 }
+
+func TestValueThatAgesWhileItsRefreshWaitsForTheLedgerIsNoMiss(t *testing.T) {
+	inFleet(t, "for a later reader", larder.Policy{MaxAge: 100 * time.Millisecond}, func(f *fleet) {
+		n := f.join()
+		f.slow(20 * time.Millisecond)
+		go n.q.Refresh(f.Context(), "k") //nolint:errcheck // the other reader's answer is what counts
+		pass(15 * time.Millisecond)
+		n.cut(frozen)
+		pass(300 * time.Millisecond)
+		f.set("v2")
+		n.reads(larder.Miss, "v2")
+	})
+}

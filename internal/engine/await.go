@@ -50,6 +50,9 @@ func (r *reader) await(reading *Reading) (answered bool) {
 		answered = r.serve(reading, entry, now)
 		reading.FromStore = answered
 		return answered
+	case load.ticket.Load() != nil && reading.role == Waiter && entry.arrived < reading.joinedAt:
+		// The load had its value already, and was only waiting for the ledger: the value has aged since.
+		return r.serve(reading, entry, now)
 	case load.inherited.Status != 0:
 		reading.Answer = load.inherited
 		reading.Entry = entry

@@ -70,6 +70,8 @@ type Reading struct {
 	role  Role
 	found *Entry
 	fetch *fetch
+	// joinedAt is when it began to wait.
+	joinedAt Instant
 }
 
 // A reader is one call of Read.
@@ -193,6 +195,7 @@ func (r *reader) begin(reading *Reading) (answered bool) {
 		reading.load, reading.role = r.beginLoad(reading.Key, found, reading.Tags, terms, joinable)
 		if reading.role != Late {
 			reading.load.WantedBy(r.ctx)
+			reading.joinedAt = now
 		}
 		switch reading.role {
 		case Leader:
