@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -210,11 +211,11 @@ func (e *Engine) renewLocks() {
 		// Cleared before the look: a lock that the look misses starts another renewer.
 		s.renewing.Store(false)
 		locks := e.heldLocks()
-		if len(locks) == 0 || s.renewing.Swap(true) {
-			e.renew(locks)
+		last := len(locks) == 0 || s.renewing.Swap(true)
+		e.renew(locks)
+		if last {
 			return
 		}
-		e.renew(locks)
 	}
 }
 
@@ -237,9 +238,7 @@ func (e *Engine) heldLocks() (locks []store.Lock) {
 func (e *Engine) renew(locks []store.Lock) {
 	ctx, cancel := context.WithTimeout(e.open, store.LockPeriod/2)
 	defer cancel()
-	for len(locks) > 0 {
-		some := locks[:min(len(locks), store.MaxBatch)]
-		locks = locks[len(some):]
+	for some := range slices.Chunk(locks, store.MaxBatch) {
 		// If it fails, the lock runs out, and another node may load the key too.
 		_ = protect.Call(func() error { return e.shared.store.Renew(ctx, some) })
 	}
