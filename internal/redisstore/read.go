@@ -3,6 +3,8 @@ package redisstore
 import (
 	"context"
 	"encoding/base64"
+
+	"github.com/larder-cache/larder/internal/single"
 )
 
 var mget = []string{"MGET"}
@@ -11,11 +13,7 @@ func itself(key string) string { return key }
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, key string) ([]byte, bool, error) {
-	values, err := s.GetMany(ctx, []string{key})
-	if err != nil {
-		return nil, false, err
-	}
-	return values[0], values[0] != nil, nil
+	return single.Get(ctx, s, key)
 }
 
 // GetMany implements [store.Shared].

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/larder-cache/larder/internal/single"
 	"github.com/larder-cache/larder/store"
 )
 
@@ -18,15 +19,12 @@ func keyOfWrite(w store.Write) string { return w.Key }
 
 // Set implements [store.Store].
 func (s *Store) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	if value == nil {
-		value = []byte{} // to Write, nil is no change
-	}
-	return s.Write(ctx, []store.Write{{Key: key, Value: value, TTL: ttl}})
+	return single.Set(ctx, s, key, value, ttl)
 }
 
 // Delete implements [store.Store].
 func (s *Store) Delete(ctx context.Context, key string) error {
-	return s.Write(ctx, []store.Write{{Key: key, Delete: true}})
+	return single.Delete(ctx, s, key)
 }
 
 // Write implements [store.Shared]. A key whose new value finds no room loses its old one,

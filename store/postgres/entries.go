@@ -4,22 +4,23 @@ import (
 	"context"
 	"time"
 
+	"github.com/larder-cache/larder/internal/single"
 	"github.com/larder-cache/larder/store"
 	"github.com/larder-cache/larder/store/internal/sqlstore"
 )
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key string) (value []byte, found bool, err error) {
-	return sqlstore.Get(ctx, s, key)
+	return single.Get(ctx, s, key)
 }
 
 // Set implements store.Store.
 func (s *Store) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	return sqlstore.Set(ctx, s, key, value, ttl)
+	return single.Set(ctx, s, key, value, ttl)
 }
 
 // Delete implements store.Store.
-func (s *Store) Delete(ctx context.Context, key string) error { return sqlstore.Delete(ctx, s, key) }
+func (s *Store) Delete(ctx context.Context, key string) error { return single.Delete(ctx, s, key) }
 
 // GetMany implements store.Shared.
 func (s *Store) GetMany(ctx context.Context, keys []string) ([][]byte, error) {

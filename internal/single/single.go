@@ -1,4 +1,5 @@
-package sqlstore
+// Package single gives a shared store its calls on one key, as batches of one.
+package single
 
 import (
 	"context"
