@@ -36,6 +36,22 @@ type Config struct {
 	// name, in any process, serve each other's, so they must wrap the same handler.
 	// Each Middleware of a Cache needs a different one.
 	Name string
+
+	// Rules say how requests are cached. Without one that matches, the response decides.
+	Rules []Rule
+	// BypassCookies are added to those of every rule, and also apply where there is none.
+	BypassCookies []string
+	// Refresh is for the rules that allow it.
+	Refresh Refresh
+	// EdgeObeysVary says that the CDN keys on the headers that Vary names. Most do not by
+	// default, so a response that depends on one is marked private for them.
+	EdgeObeysVary bool
+	// Aliases are base URLs that an ESI include may give in place of the page's own site.
+	Aliases []string
+
+	// Proxy says that the handler passes requests on to another program. A response that
+	// says nothing is then not given larder.Short, and responses outlive this program's build.
+	Proxy bool
 }
 
 type handle = hit.Handle
