@@ -40,6 +40,9 @@ func Tag(ctx context.Context, tags ...string) {
 // A contradictory policy fails the load. NoStore, or Private in a shared query,
 // keeps the value from every other caller and cannot be taken back. SoftTimeout
 // stays as the query has it, and so does Private if it is set there.
+//
+// With the context of a request behind httpcache it sets the policy of the page,
+// and must be called before the header is written.
 func SetPolicy(ctx context.Context, policy Policy) {
 	trace := engine.TraceOf(ctx)
 	if trace != nil && policy.Private {
@@ -47,6 +50,9 @@ func SetPolicy(ctx context.Context, policy Policy) {
 	}
 	if trace != nil && policy.NoStore {
 		trace.MakeExclusive()
+	}
+	if trace != nil && trace.Jobs() == nil {
+		trace.Declare(&policy)
 	}
 	amend(ctx, func(n *notes, _ *engine.Entry) { n.policy = &policy })
 }

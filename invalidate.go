@@ -16,9 +16,7 @@ import (
 const Everything = ledger.EverythingName
 
 // UserTag returns the tag of every value of a user's, and of every value built from one.
-func UserTag(user string) string { return hashedUserTag(keys.Hash(user)) }
-
-func hashedUserTag(hash string) string { return "larder:user:" + hash }
+func UserTag(user string) string { return engine.UserTag(keys.Hash(user)) }
 
 // Invalidate removes every value that has one of the tags. No read that begins
 // after it has returned nil gets a value whose load began before the call, not

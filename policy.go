@@ -59,6 +59,12 @@ func (p *Policy) hasWindows() bool {
 	return p.MaxAge != 0 || p.StaleWhileRevalidate != 0 || p.StaleIfError != 0
 }
 
+// Validate says how the policy contradicts itself, if it does.
+func (p Policy) Validate() error {
+	_, err := p.settled()
+	return err
+}
+
 // settled returns the policy with its defaults, or says how it contradicts itself.
 func (p Policy) settled() (Policy, error) {
 	for _, d := range p.directives() {

@@ -67,7 +67,7 @@ func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 func (p *Policy) UnmarshalText(text []byte) error {
 	parsed, err := parsePolicy(strings.ToLower(strings.TrimSpace(string(text))))
 	if err == nil {
-		_, err = parsed.settled()
+		err = parsed.Validate()
 	}
 	if err != nil {
 		return fmt.Errorf("larder: policy %q: %w", text, err)

@@ -92,7 +92,7 @@ func (q *Query[K, V]) request(scope *engine.Scope, key K) (engine.Request, error
 func (q *Query[K, V]) requestFor(scope *engine.Scope, key K, id, ownTag string) engine.Request {
 	tags := []string{ownTag, q.tag}
 	if q.policy.Private {
-		tags = []string{ownTag, q.tag, hashedUserTag(scope.User)}
+		tags = []string{ownTag, q.tag, engine.UserTag(scope.User)}
 	}
 	// The load may outlive its caller, who could then change a key such as url.Values
 	// and have one key's value stored under another.

@@ -24,16 +24,28 @@ type Config struct {
 	// Token is the bearer token that requests must have. Without one, only
 	// requests from this machine to a loopback name are answered.
 	Token string
+
+	// URLTags returns the tags that cover a URL. Set it to the method of that name of an
+	// httpcache.Middleware whose rules remove query parameters.
+	URLTags func(rawURL string) ([]string, error)
+}
+
+func urlTag(rawURL string) ([]string, error) {
+	tag, err := urltag.Parse(rawURL)
+	return []string{tag}, err
 }
 
 // Handler returns the API for a cache. It refuses what a browser sends for another site.
 func Handler(cache *larder.Cache, config Config) http.Handler {
+	if config.URLTags == nil {
+		config.URLTags = urlTag
+	}
 	api := http.NewServeMux()
 	api.HandleFunc("GET /v1/stats", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusOK, cache.Stats())
 	})
-	api.Handle("POST /v1/invalidate", marker(cache.Invalidate))
-	api.Handle("POST /v1/expire", marker(cache.Expire))
+	api.Handle("POST /v1/invalidate", marker{cache.Invalidate, config.URLTags})
+	api.Handle("POST /v1/expire", marker{cache.Expire, config.URLTags})
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -65,9 +77,12 @@ type selection struct {
 }
 
 // A marker serves Cache.Invalidate or Cache.Expire.
-type marker func(context.Context, ...string) error
+type marker struct {
+	mark    func(context.Context, ...string) error
+	urlTags func(string) ([]string, error)
+}
 
-func (mark marker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (m marker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s, err := readSelection(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(w, http.StatusRequestEntityTooLarge, "the body is larger than 4 MiB; send the tags in several requests")
@@ -75,13 +90,13 @@ func (mark marker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var tags []string
 	if err == nil {
-		tags, err = s.allTags()
+		tags, err = s.allTags(m.urlTags)
 	}
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	if err := mark(r.Context(), tags...); err != nil {
+	if err := m.mark(r.Context(), tags...); err != nil {
 		refuse(w, http.StatusServiceUnavailable, err.Error())
 		return
 	}
@@ -128,7 +143,7 @@ func (s *selection) decode(decoder *json.Decoder) error {
 	return nil
 }
 
-func (s selection) allTags() ([]string, error) {
+func (s selection) allTags(urlTags func(string) ([]string, error)) ([]string, error) {
 	tags := make([]string, 0, len(s.Tags)+len(s.URLs)+1)
 	for i, tag := range s.Tags {
 		if tag == "" {
@@ -137,11 +152,11 @@ func (s selection) allTags() ([]string, error) {
 		tags = append(tags, tag)
 	}
 	for i, rawURL := range s.URLs {
-		tag, err := urltag.Parse(rawURL)
+		covering, err := urlTags(rawURL)
 		if err != nil {
 			return nil, fmt.Errorf("urls[%d]: %w", i, err)
 		}
-		tags = append(tags, tag)
+		tags = append(tags, covering...)
 	}
 	if s.All {
 		tags = append(tags, larder.Everything)

@@ -20,6 +20,10 @@ type body struct {
 	// deriving makes each coding once, however many clients ask at the same time.
 	deriving [codingCount]sync.Mutex
 
+	// template is made when a page first needs it, by the holder of parsing.
+	template atomic.Pointer[template]
+	parsing  sync.Mutex
+
 	shared engine.Shared
 
 	hashed   sync.Once
@@ -41,6 +45,9 @@ func (b *body) size() int64 {
 		if form := b.derived[i].Load(); form != nil {
 			n += cap(*form)
 		}
+	}
+	if t := b.template.Load(); t != nil {
+		return int64(n) + t.size.Load()
 	}
 	return int64(n)
 }
@@ -70,12 +77,17 @@ func (m *Middleware) form(entry *engine.Entry, o *object, c coding) []byte {
 		return nil // for now
 	}
 	b.derived[c].Store(&form)
+	m.reweigh(entry, b)
+	return form
+}
+
+// reweigh accounts for a body that has grown. entry is nil if it is not stored.
+func (m *Middleware) reweigh(entry *engine.Entry, b *body) {
 	// The pin brings the body's size up to date for the clients that are reading it.
 	defer m.pin(b)()
 	if entry != nil {
 		m.engine.Reweigh(entry.Key(), sizeOf)
 	}
-	return form
 }
 
 // pin keeps a body in the budget, even if it is evicted, until the function that it returns is called.

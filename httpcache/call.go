@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
@@ -68,29 +67,26 @@ func WithReadOnly(ctx context.Context) context.Context {
 }
 
 func checkPolicy(p *larder.Policy) error {
-	switch {
-	case p == nil:
-	case min(p.MaxAge, p.StaleWhileRevalidate, p.StaleIfError, p.NotFoundMaxAge) < 0:
-		return errors.New("httpcache: the policy has a negative duration")
-	case !(p.Jitter >= 0 && p.Jitter < 1):
-		return errors.New("httpcache: the policy's Jitter is a fraction of MaxAge, from 0 to below 1")
-	case p.NoStore && max(p.MaxAge, p.StaleWhileRevalidate, p.StaleIfError, p.NotFoundMaxAge) > 0:
-		return errors.New("httpcache: the policy has NoStore, which contradicts its durations")
+	if p == nil {
+		return nil
+	}
+	if err := p.Validate(); err != nil {
+		return fmt.Errorf("httpcache: the policy: %w", err)
 	}
 	return nil
 }
 
 func (c *call) readsWith(method string) bool { return c.readOnly && method == http.MethodPost }
 
-// inspect is the function of that name for a client's request.
-func (c *call) inspect(r *http.Request) request {
-	q := request{Request: r, call: c, accepts: identity.set(), prefers: identity.set()}
+// inspect is the Middleware's method of that name for a client's request.
+func (c *call) inspect(r *http.Request, route *route) request {
+	q := request{Request: r, route: route, call: c, accepts: identity.set(), prefers: identity.set()}
 	switch {
 	case c.readsWith(r.Method):
 		if c.bodyHash == "" {
 			q.bypass = detailRequestBody
 		}
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+	case !isRead(r.Method):
 		q.bypass = detailMethod
 		return q
 	case r.Body != nil && r.Body != http.NoBody: // a client's ContentLength of zero may mean unknown
@@ -166,27 +162,10 @@ func (c *call) restoreBody(r *http.Request) {
 // own, and whether its lifetime is the policy's.
 func (c *call) directives(r *http.Request, status int, d directives) (_ directives, forced bool) {
 	if c.user != "" || identifies(r) {
-		// The entry is one user's, so what is said to shared caches does not apply (RFC 9111, 5.2.2).
-		d.private, d.proxyRevalidate, d.sMaxAge = false, false, seconds{}
+		d = d.forOneUser()
 	}
 	if c.policy == nil {
 		return d, false
 	}
-	p := *c.policy
-	switch {
-	case (status == http.StatusNotFound || status == http.StatusGone) && p.NotFoundMaxAge > 0:
-		p = larder.Policy{MaxAge: p.NotFoundMaxAge, Jitter: p.Jitter}
-	case status/100 != 2 || status == http.StatusAccepted: // a 202 means "ask again"
-		return d, false
-	case p.MaxAge == 0 && p.StaleWhileRevalidate == 0 && p.StaleIfError == 0:
-		p = larder.Short
-	}
-	window := func(d time.Duration) seconds { return seconds{min(d, maxSeconds*time.Second), d > 0} }
-	maxAge := window(p.MaxAge).value
-	return directives{
-		noStore: d.noStore, private: d.private, noTransform: d.noTransform,
-		maxAge:               seconds{maxAge - time.Duration(float64(maxAge)*p.Jitter*rand.Float64()), true},
-		staleWhileRevalidate: window(p.StaleWhileRevalidate),
-		staleIfError:         window(p.StaleIfError),
-	}, true
+	return d.under(*c.policy, status)
 }

@@ -41,7 +41,7 @@ func TestUncacheableURLsAreNotSerialised(t *testing.T) {
 		"no-cache":     {"Cache-Control: no-cache", `Etag: "1"`},
 		"too large":    {minute, length(2000)},
 	} {
-		setup{1 << 20, objectLimit(1000)}.sub(t, name, func(r *rig) {
+		setup{memory: 1 << 20, Config: objectLimit(1000)}.sub(t, name, func(r *rig) {
 			body := text("a", 2000)
 			if name == "no-cache" {
 				body = "small"

@@ -1,7 +1,6 @@
 package httpcache
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -43,20 +42,19 @@ func (q *request) asker() string {
 // onlyAnalytics reports whether every cookie is one that a tracking script sets
 // and reads in the browser.
 func onlyAnalytics(lines []string) bool {
-	for _, line := range lines {
-		for cookie := range strings.SplitSeq(line, ";") {
-			name, value, _ := strings.Cut(trim(cookie), "=")
-			// Some servers also split cookies at a comma or a space, and would find another there.
-			hidesAnother := strings.ContainsAny(value, ", \t") && strings.Contains(value, "=")
-			if hidesAnother || (trim(cookie) != "" && !isAnalytics(name)) {
-				return false
-			}
+	for name, text := range cookies(lines) {
+		if !isAnalytics(name, text) {
+			return false
 		}
 	}
 	return true
 }
 
-func isAnalytics(name string) bool {
+func isAnalytics(name, text string) bool {
+	// Some servers also split cookies at a comma or a space, and would find another there.
+	if _, value, _ := strings.Cut(text, "="); strings.ContainsAny(value, ", \t") && strings.Contains(value, "=") {
+		return false
+	}
 	switch name {
 	case "_ga", "_gid", "_gat", "__gads", "__gpi", "_fbp", "_fbc", "_clck", "_clsk", "_uetsid", "_uetvid", "_ttp",
 		"__utma", "__utmb", "__utmc", "__utmt", "__utmv", "__utmz", "__hstc", "__hssc", "__hssrc", "hubspotutk":
@@ -68,17 +66,4 @@ func isAnalytics(name string) bool {
 		}
 	}
 	return false
-}
-
-// keepPrivate tells the caches downstream that a response is one user's, whatever its handler said.
-func keepPrivate(h http.Header) {
-	for name := range h {
-		// CDN-Cache-Control, and each vendor's own form of it, would overrule Cache-Control.
-		if strings.HasSuffix(name, "-Cache-Control") || name == "Surrogate-Control" {
-			delete(h, name)
-		}
-	}
-	if d := parseDirectives(h["Cache-Control"]); !d.private && !d.noStore {
-		h["Cache-Control"] = []string{"private, no-cache"}
-	}
 }

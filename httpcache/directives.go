@@ -1,7 +1,6 @@
 package httpcache
 
 import (
-	"net/http"
 	"strings"
 	"time"
 
@@ -79,10 +78,9 @@ func parseDirectives(lines []string) (d directives) {
 	return d
 }
 
-// parseTargeted reads CDN-Cache-Control, which is ignored if it is empty or
+// parseTargeted reads a field such as CDN-Cache-Control, which is ignored if it is empty or
 // malformed (RFC 9213, 2.1).
-func parseTargeted(h http.Header) (d directives, ok bool) {
-	lines := h["Cdn-Cache-Control"]
+func parseTargeted(lines []string) (d directives, ok bool) {
 	if lines == nil {
 		return d, false
 	}

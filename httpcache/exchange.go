@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/go-chi/chi/v5"
+
 	"github.com/larder-cache/larder/internal/engine"
 )
 
@@ -19,6 +21,8 @@ type exchange struct {
 	view engine.View
 	// forward is why the request could not be answered from memory.
 	forward forwardReason
+	// routing is chi's state before the handler was first called, inside such a router.
+	routing *chi.Context
 }
 
 // maxWaits bounds the loads that a request waits for in vain, for another user,
@@ -30,14 +34,20 @@ func (x *exchange) serve() {
 		x.pass(x.bypass)
 		return
 	}
-	x.view = x.engine.View(x.Context())
+	if x.need == engine.NeedReload && !x.claimReload() {
+		x.need = engine.NeedServable
+	}
+	if x.view = x.engine.ViewFor(x.Context(), x.need); x.need == engine.NeedReload {
+		x.reload()
+		return
+	}
 	var buffer keyBuffer
 	for waits, fetches, fetched := 0, 0, ""; ; {
-		found, id := x.find(&x.request, buffer[:0])
+		found, id := x.look(buffer[:0])
 		if x.serveStored(found) {
 			return
 		}
-		key := engine.Key{Space: x.space, ID: string(id)}
+		key := engine.Key{Space: x.route.space, ID: string(id)}
 		unshareable := x.engine.Markers.Has(key, x.class(), found.now)
 		// Asked again only for another key, which a signpost has led to.
 		if x.engine.Shared() && !unshareable && fetched != key.ID && fetches < maxWaits {
@@ -88,6 +98,42 @@ func (x *exchange) serve() {
 	}
 }
 
+// claimReload reports whether a reload that the client has asked for is to be made. Its
+// limit is on the key before any Vary, which a client could otherwise change at will.
+func (x *exchange) claimReload() bool {
+	key := engine.Key{Space: x.route.space, ID: string(x.appendKey(nil))}
+	return !x.noStore && !x.onlyIfCached && !x.engine.Closed() && x.engine.Markers.Claim(key, engine.ReloadClass, x.engine.Now(), x.route.refresh.Interval)
+}
+
+// reload joins no load, since one that is running may have read what the client wants gone.
+func (x *exchange) reload() {
+	found, id := x.look(nil)
+	x.forward = forwardRequest
+	x.fetchAlone(engine.Key{Space: x.route.space, ID: string(id)}, found, false)
+}
+
+// look is find for a request that may also have a response of its own, though no rule says so.
+func (x *exchange) look(buffer []byte) (found finding, id []byte) {
+	if !x.route.renders || x.route.scope != "" {
+		return x.find(&x.request, buffer)
+	}
+	x.personal = false
+	if found, id = x.find(&x.request, buffer); found.object != nil || !x.identified() {
+		return found, id
+	}
+	hinted := x.engine.Markers.Has(x.urlKey(), personalClass, found.now)
+	x.personal = true
+	if own, ownID := x.find(&x.request, nil); hinted || own.entry != nil || own.varies {
+		return own, ownID
+	}
+	x.personal = false
+	return found, id
+}
+
+func (q *request) urlKey() engine.Key {
+	return engine.Key{Space: q.route.space, ID: string(q.appendURL(nil))}
+}
+
 // serveStored answers from memory if the response is fresh, or may be served while it is refreshed.
 func (x *exchange) serveStored(found finding) bool {
 	switch {
@@ -95,7 +141,7 @@ func (x *exchange) serveStored(found finding) bool {
 		return false
 	case x.view.Fresh(found.entry, found.now):
 		x.send(found.entry, found.object, outcome{status: engine.Hit}, found.now)
-	case x.view.Servable(found.entry, found.now):
+	case x.need == engine.NeedServable && x.view.Servable(found.entry, found.now):
 		cause := x.view.Cause(found.entry, nil)
 		if !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
 			background := x.detach()
@@ -119,12 +165,9 @@ func (x *exchange) detach() *exchange {
 	r.Body = http.NoBody
 	delete(r.Header, "Range")
 	delete(r.Header, "If-Range")
-	background := &exchange{Middleware: x.Middleware, next: x.next, view: x.view}
-	if x.call != nil {
-		background.request = x.call.inspect(r)
-	} else {
-		background.request = inspect(r)
-	}
+	x.noteRouting()
+	background := &exchange{Middleware: x.Middleware, next: x.next, request: x.request, view: x.view, routing: x.routing}
+	background.Request, background.ranged, background.copies = r, false, nil
 	return background
 }
 
@@ -153,18 +196,31 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 // send answers the client from a whole response.
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
 	if outer := engine.TraceOf(x.Context()); outer != nil && entry != nil {
-		outer.Rest(entry) // see tagOuterLoad
+		if outer.Rest(entry); x.oneUsers() { // see tagOuterLoad
+			outer.MakePrivate()
+		}
+	}
+	o.time(entry, now)
+	x.record(&o)
+	x.deliver(entry, object, o, now)
+}
+
+// deliver is send for an answer that has been recorded.
+func (x *exchange) deliver(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
+	if c, ok := x.w.(*capture); ok {
+		c.part = part{entry: entry, object: object, outcome: o}
+		return
 	}
 	reply := x.reply(&x.request, entry, object, o, now)
 	if p, ok := x.w.(*pipe); ok {
-		x.record(&reply.outcome)
 		p.deliver(x.response(&reply, p.request))
 		return
 	}
+	settleHop(x.w, entry, object)
 	if unpin := x.pinWhileSent(&reply); unpin != nil {
 		defer unpin()
 	}
-	x.writeHead(&reply)
+	reply.writeHead(x.w)
 	if len(reply.body) > 0 {
 		_, _ = x.w.Write(reply.body) // a client that has left needs no answer
 	}
@@ -175,23 +231,16 @@ func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engi
 func (x *exchange) tagOuterLoad(load *engine.Load) {
 	if outer := engine.TraceOf(x.Context()); outer != nil {
 		outer.Tag(x.tags()...)
-		outer.Include(load.Trace())
-		outer.Inherit(false, load.Trace().Inherited())
-		if load.Exclusive() {
+		if outer.Adopt(load.Trace()); x.oneUsers() {
 			outer.MakePrivate()
 		}
 	}
 }
 
-func (x *exchange) writeHead(reply *reply) {
-	x.record(&reply.outcome)
-	reply.writeHead(x.w)
-}
-
 // record counts an answer, and tells the load that made the request, if any, of a stale one.
 func (x *exchange) record(o *outcome) {
-	if x.space.Count(o.status); x.copies != nil && o.status == engine.Hit {
-		x.space.CountStoreHit()
+	if x.route.space.Count(o.status); x.copies != nil && o.status == engine.Hit {
+		x.route.space.CountStoreHit()
 	}
 	if o.status != engine.Stale {
 		return
@@ -203,7 +252,11 @@ func (x *exchange) record(o *outcome) {
 
 // refuse answers with an error of Larder's own.
 func (x *exchange) refuse(status int, o outcome) {
-	x.space.Count(o.status)
+	x.route.space.Count(o.status)
+	x.writeRefusal(status, o)
+}
+
+func (x *exchange) writeRefusal(status int, o outcome) {
 	o.stamp(x.w.Header())
 	x.w.Header().Set("Cache-Control", "no-store")
 	http.Error(x.w, http.StatusText(status), status)
@@ -238,7 +291,7 @@ func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) 
 }
 
 func (m *Middleware) lookup(q *request, id []byte, now engine.Instant) *engine.Entry {
-	if entry := m.engine.LookupAt(engine.Key{Space: m.space, ID: borrow(id)}, now); entry != nil {
+	if entry := m.engine.LookupAt(engine.Key{Space: q.route.space, ID: borrow(id)}, now); entry != nil {
 		return entry
 	}
 	for _, entry := range slices.Backward(q.copies) {
@@ -251,7 +304,7 @@ func (m *Middleware) lookup(q *request, id []byte, now engine.Instant) *engine.E
 
 // serves reports whether a response stored under the request's key may and can be given to it.
 func (m *Middleware) serves(q *request, entry *engine.Entry, object *object) bool {
-	if q.credentials&^object.allows != 0 {
+	if !q.mayHave(object) {
 		return false
 	}
 	if !object.recodable || q.accepts.has(object.coding) {

@@ -32,6 +32,13 @@ type fetch struct {
 	handedOn bool
 	// unkeyed is set if the origin may have been sent something that the key does not have.
 	unkeyed bool
+	// sent is the handler's request.
+	sent *http.Request
+
+	// These are for an origin that is a Larder too: see receiveHop.
+	standing   engine.Standing
+	unvouched  bool
+	hopControl []string
 
 	header http.Header
 	stage  stage
@@ -91,14 +98,15 @@ func (f *fetch) run(ctx context.Context) {
 		f.load.Within(engine.TraceOf(f.Context()))
 		f.await(f.load)
 	}
-	f.load.Watch()
+	f.load.SetPersonal(f.personal)
+	f.load.Watch(f.siteTag())
 	f.load.OnInterrupt(f.interrupted)
 	// One that came from the store has not been matched with the request.
 	if stored := f.load.Previous; stored != nil && !f.serves(&f.request, stored, stored.Value.(*object)) {
 		f.load.Previous = nil
 	}
 	// A condition on a POST asks for a 412, not a 304.
-	if previous := f.load.Confirmable(); previous != nil && f.Method != http.MethodPost {
+	if previous := f.load.Confirmable(); previous != nil && f.Method != http.MethodPost && f.need != engine.NeedReload {
 		f.previous = previous.Value.(*object)
 	}
 	for f.ask(ctx) {
@@ -121,6 +129,7 @@ func (f *fetch) close() {
 	if f.w != nil {
 		f.tagOuterLoad(f.load)
 	}
+	f.warnOfUserData()
 }
 
 // ask calls the handler once and sees its response to the end. It reports
@@ -133,7 +142,9 @@ func (f *fetch) ask(ctx context.Context) (again bool) {
 			f.broke(recover())
 		}
 	}()
-	f.next.ServeHTTP(f, f.originRequest(ctx, f.verbatim, f.previous))
+	f.sent = f.originRequest(ctx, f.verbatim, f.previous)
+	f.announceHop(f.sent.Header)
+	f.next.ServeHTTP(f, f.sent)
 	returned = true
 
 	if f.stage == awaitingHead && ctx.Err() != nil {
@@ -158,17 +169,11 @@ func (f *fetch) ask(ctx context.Context) (again bool) {
 // originRequest asks for the whole response, unless the stored one is still good.
 // Range is kept, since the whole may be far too large to store.
 func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *object) *http.Request {
-	// The handler gets its own URL and header: the key is built from the client's
-	// again afterwards, and handlers often rewrite a path in place.
-	copied := &struct {
-		request http.Request
-		url     url.URL
-	}{*x.WithContext(ctx), *x.URL}
-	copied.request.URL = &copied.url
-	r := withOriginETags(&copied.request)
-	if r.Header = maps.Clone(r.Header); r.Header == nil {
-		r.Header = make(http.Header)
+	method := x.Method
+	if method == http.MethodHead && !verbatim {
+		method = http.MethodGet
 	}
+	r := x.handlerRequest(x.routed(ctx, method), x.route.scope != "")
 	delete(r.Header, "Upgrade")
 	if r.Header[acceptEncoding] != nil {
 		r.Header[acceptEncoding] = []string{x.accepts.header()}
@@ -179,7 +184,7 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 	delete(r.Header, "If-None-Match")
 	delete(r.Header, "If-Modified-Since")
 	if x.Method == http.MethodHead {
-		r.Method = http.MethodGet
+		r.Method = method
 		delete(r.Header, "Range")
 	}
 	if previous != nil {
@@ -192,6 +197,25 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 		}
 	}
 	return r
+}
+
+// handlerRequest returns the request as the rule has the handler get it, and confined to its scope if asked.
+// It has its own URL and header: the key is built from the client's again afterwards, and handlers often rewrite a path in place.
+func (q *request) handlerRequest(ctx context.Context, confined bool) *http.Request {
+	copied := &struct {
+		request http.Request
+		url     url.URL
+	}{*q.WithContext(ctx), *q.URL}
+	r := &copied.request
+	if r.URL = &copied.url; confined {
+		q.confine(r)
+	} else if r.Header = maps.Clone(r.Header); r.Header == nil {
+		r.Header = make(http.Header)
+	}
+	if q.call == nil {
+		q.normalise(r)
+	}
+	return withOriginETags(r)
 }
 
 // interrupted runs when the load's deadline passes or the cache closes. The waiters have

@@ -193,7 +193,7 @@ func TestResponsesAcrossAFleet(t *testing.T) {
 
 	inFleet(t, "middlewares need names of their own, and keep their responses apart", func(a, b *rig, _ *fleetStore) {
 		a.store("/p", "shop", anHour)
-		if _, err := httpcache.New(b.cache, httpcache.Config{}); err == nil || !strings.Contains(err.Error(), "Config.Name") {
+		if _, err := httpcache.New(b.cache, httpcache.Config{Proxy: true}); err == nil || !strings.Contains(err.Error(), "Config.Name") {
 			a.Fatalf("a second middleware without a name gave the error %v", err)
 		}
 		named, err := httpcache.New(b.cache, httpcache.Config{Name: "back office"})

@@ -13,6 +13,7 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 	if len(h["Date"]) == 0 {
 		h["Date"] = []string{time.Now().UTC().Format(http.TimeFormat)}
 	}
+	f.receiveHop(h)
 	switch held := f.heldBack(status); {
 	case held != nil:
 		f.receiveRefusal(status, h, held)
@@ -27,9 +28,12 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 		return
 	}
 
-	t := f.judgeResponse(status, h)
+	t := f.judgeResponse(status, h, nil)
 	why := t.refusal
 	switch {
+	case why == "" && f.unvouched:
+		why = detailUnvouched
+		f.load.Abandon() // about this moment, not about the URL
 	case why == "" && f.verbatim && f.Method == http.MethodHead:
 		why = detailHead
 		f.engine.Markers.Clear(f.key, f.class())
@@ -49,11 +53,20 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 	f.passOn(status, h, why)
 }
 
-func (f *fetch) judgeResponse(status int, h http.Header) terms {
+// judgeResponse takes the policy of the response that a 304 confirms, if the handler has given no other.
+func (f *fetch) judgeResponse(status int, h http.Header, confirmed *ruling) terms {
+	said := statement{delay: f.engine.Now() - f.load.Asked(), policy: declaredIn(f.load.Trace()), hopControl: f.hopControl}
+	if said.policy == nil && confirmed != nil {
+		said.policy = confirmed.Declared
+	}
+	if err := checkPolicy(said.policy); err != nil {
+		f.engine.WarnOnce(f.route.space, err.Error(), time.Minute, "larder: a page's policy contradicts itself, so it was not stored", "path", f.URL.Path, "error", err)
+		return terms{refusal: detailNoStore}
+	}
 	if f.unkeyed {
 		return terms{refusal: detailUnkeyed}
 	}
-	return f.judge(&f.request, status, h, f.engine.Now()-f.load.Asked())
+	return f.judge(&f.request, status, h, said)
 }
 
 func (f *fetch) failure(status int) *originError {
@@ -109,7 +122,15 @@ func (f *fetch) revalidated(update http.Header) {
 		return
 	}
 	h := f.previous.updatedBy(update)
-	t := f.judgeResponse(f.previous.status, h)
+	t := f.judgeResponse(f.previous.status, h, f.previous.ruling)
+	if was := f.previous.ruling; f.unvouched || (was != nil && was.Personal && !t.personal()) {
+		f.stage = refetching // or one user's body would become everyone's
+		return
+	}
+	if t.refusal != "" {
+		t.ruling = nil
+		f.guardUnstored(h, f.load.Trace(), t.refusal)
+	}
 	object := newObject(f.previous.status, h, t).with(f.previous.body)
 	result := outcome{status: engine.Miss, forward: forwardStale, originStatus: http.StatusNotModified}
 	if t.refusal != "" {
@@ -138,7 +159,7 @@ func (f *fetch) revalidated(update http.Header) {
 func (f *fetch) receivePartial(h http.Header) {
 	_, total, _ := strings.Cut(first(h["Content-Range"]), "/")
 	size, known := parseDigits(total, maxOffset)
-	why := f.judgeResponse(http.StatusOK, h).refusal
+	why := f.judgeResponse(http.StatusOK, h, nil).refusal
 	switch {
 	case why != "":
 		f.decline(why)
@@ -194,13 +215,12 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 	f.passing = passWriter{
 		ResponseWriter: f.w,
 		Middleware:     f.Middleware,
+		space:          f.route.space,
 		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
 	}
 	f.copyHeader(h)
 	f.tagOuterLoad(f.load) // a Transport's caller goes on as soon as it has the head
-	if f.load.Exclusive() {
-		keepPrivate(f.w.Header())
-	}
+	f.guardUnstored(f.w.Header(), f.load.Trace(), why)
 	f.afterwards = f.passTrailers
 	return true
 }
@@ -208,16 +228,35 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 // signpostLifetime is the least time for which a URL is remembered to vary.
 const signpostLifetime = 24 * time.Hour
 
+// claimUser puts the load under its user's key, or takes it from there, as the handler's policy has it.
+func (f *fetch) claimUser(personal bool) {
+	if f.route.renders && f.route.scope == "" {
+		// Before the waiters wake, so that each begins a load under its own key.
+		if personal {
+			f.engine.Markers.Set(f.urlKey(), personalClass, f.engine.Now())
+		} else if f.personal {
+			f.engine.Markers.Clear(f.urlKey(), personalClass)
+		}
+	}
+	f.mu.Lock() // the deadline looks the request up
+	f.personal = personal
+	f.mu.Unlock()
+	if f.load.SetPersonal(personal); f.oneUsers() && f.user() != "" {
+		f.load.Trace().Tag(engine.UserTag(f.user()))
+	}
+}
+
 // claimKey records a storable response's tags, and moves the load to the key that
 // its Vary gives it.
 func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 	f.load.Trace().Tag(headerTags(h)...)
+	f.claimUser(t.personal())
 	var buffer keyBuffer
 	id := f.appendKey(buffer[:0])
 	if len(o.vary) == 0 && string(id) == f.key.ID {
 		return
 	}
-	urlKey := engine.Key{Space: f.space, ID: string(id)}
+	urlKey := engine.Key{Space: f.route.space, ID: string(id)}
 	f.key.ID = string(f.appendVariant(id, o.vary))
 	var signpost engine.Content
 	if len(o.vary) > 0 {
@@ -237,5 +276,7 @@ func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (e
 		f.engine.Markers.Clear(f.key, f.class())
 	}
 	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Shared: &o.body.shared, Age: age, Lifetime: t.lifetime})
+	// So that the client's next request gets the new response from any node. One that is cut off sends its mark later.
+	_ = f.load.Announced(f.Context())
 	return entry
 }

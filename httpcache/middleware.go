@@ -1,7 +1,8 @@
 // Package httpcache is an HTTP cache (RFC 9111): as net/http [Middleware] for a
 // server, and as a [Transport] for a client.
 //
-// The origin's response headers decide what is stored and for how long.
+// A [Rule], a handler's [larder.SetPolicy] or else the response's own headers
+// decide what is stored and for how long.
 // Responses live in a [larder.Cache] beside its values, and are invalidated by
 // the same tags: those in their Cache-Tag, Surrogate-Key and xkey headers, those
 // given to [larder.Tag], and [URLTag].
@@ -9,8 +10,10 @@ package httpcache
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/larder-cache/larder"
@@ -50,7 +53,8 @@ type Config struct {
 	Aliases []string
 
 	// Proxy says that the handler passes requests on to another program. A response that
-	// says nothing is then not given larder.Short, and responses outlive this program's build.
+	// says nothing is then not given larder.Short, responses outlive this program's build,
+	// and a Middleware in that program, on the same ledger, is asked for their tags.
 	Proxy bool
 }
 
@@ -61,8 +65,12 @@ type handle = hit.Handle
 type Middleware struct {
 	handle
 	engine *engine.Engine
-	space  *engine.Space
 	coder  *coder
+
+	routes []*route
+	// plain is the route where no rule matches.
+	plain   *route
+	aliases []*url.URL
 
 	maxObjectSize      int64
 	staleIfUnreachable time.Duration
@@ -72,21 +80,65 @@ type Middleware struct {
 
 // New returns middleware that keeps its responses in cache.
 func New(cache *larder.Cache, config Config) (*Middleware, error) {
-	e := engine.Of(cache)
-	m, err := newCore(e, config)
+	m, err := newCore(engine.Of(cache), config)
 	if err != nil {
 		return nil, err
 	}
-	if !e.Shared() {
-		m.space = e.Space("http", m)
-	} else if m.space = e.SharedSpace("http", m.storePrefix("http", config.Name), storeCodec); m.space == nil {
+	if err := m.report(&config); err != nil {
+		return nil, err
+	}
+	m.plain = config.plainRoute()
+	if m.plain.space = m.newSpace(&config, config.Name, false); m.plain.space == nil {
 		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
+	}
+	for i := range config.Rules {
+		rule := &config.Rules[i]
+		route := config.newRoute(rule)
+		// Nil for a rule that repeats an earlier one, and so never matches.
+		if route.space = m.newSpace(&config, config.Name+"\n"+rule.fingerprint(&config), rule.AcrossDeploys); route.space != nil {
+			m.routes = append(m.routes, route)
+		}
+	}
+	for _, alias := range config.Aliases {
+		u, _ := url.Parse(alias) // Check has
+		m.aliases = append(m.aliases, u)
 	}
 	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
 }
 
-// newCore returns what a Middleware and a Transport have in common. It has no space yet.
+// report logs a Config's warnings, and returns its errors.
+func (m *Middleware) report(config *Config) (err error) {
+	for _, p := range config.Check() {
+		where := "Config"
+		if p.Rule >= 0 {
+			where = fmt.Sprintf("Rules[%d] (%s)", p.Rule, config.Rules[p.Rule].Host+config.Rules[p.Rule].Path)
+		}
+		if p.Fatal {
+			err = errors.Join(err, fmt.Errorf("httpcache: %s: %s", where, p.Text))
+		} else if !config.Proxy {
+			m.engine.Log.Warn("larder: "+p.Text, "rule", where)
+		}
+	}
+	return err
+}
+
+// newSpace returns nil if a shared store already has one of that name.
+func (m *Middleware) newSpace(config *Config, name string, acrossDeploys bool) *engine.Space {
+	e := m.engine
+	if !e.Shared() {
+		return e.Space("http", new(byte))
+	}
+	deploy := e.Deploy
+	if acrossDeploys {
+		deploy = ""
+	} else if deploy == "" && !config.Proxy {
+		deploy = thisBuild()
+	}
+	return e.SharedSpace("http", m.storePrefix("http", name, deploy), storeCodec)
+}
+
+// newCore returns what a Middleware and a Transport have in common. It has no route yet.
 func newCore(e *engine.Engine, config Config) (*Middleware, error) {
 	largest := e.Budget() / 4
 	if config.MaxObjectSize < 0 || config.MaxObjectSize > largest {
@@ -104,8 +156,8 @@ func newCore(e *engine.Engine, config Config) (*Middleware, error) {
 }
 
 // storePrefix tells apart whatever would store another response, or the same one for longer.
-func (m *Middleware) storePrefix(layer, name string) string {
-	fingerprint := keys.Hash(fmt.Sprintf("%q %q %d", name, m.engine.Deploy, m.staleIfUnreachable))
+func (m *Middleware) storePrefix(layer, name, deploy string) string {
+	fingerprint := keys.Hash(fmt.Sprintf("%q %q %d", name, deploy, m.staleIfUnreachable))
 	return fmt.Sprintf("%s:%s:v1:%s:", m.engine.Name, layer, fingerprint[:12])
 }
 
@@ -114,29 +166,59 @@ func (m *Middleware) storePrefix(layer, name string) string {
 // While other requests may be waiting for its response, next runs with the
 // request's context values but not its cancellation. A stale-while-revalidate
 // refresh runs after the request that caused it has ended, so wrap a whole router
-// rather than its routes if the router recycles its context values.
+// rather than its routes if it recycles its context values. chi's are taken care of.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		x := exchange{Middleware: m, next: next, w: w, request: inspect(r)}
-		x.serve()
+		if m.engine.Shared() && r.Header[hopHeader] != nil {
+			m.serveHop(w, r, next)
+		} else {
+			m.serve(w, r, next)
+		}
 	})
 }
 
-// answerHit is the first step of exchange.serve, rendered as bytes.
+func (m *Middleware) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	if q := m.inspect(r); q.route.esi && r.Header["Upgrade"] == nil {
+		m.servePage(w, q, next)
+	} else {
+		m.exchange(w, q, next)
+	}
+}
+
+func (m *Middleware) exchange(w http.ResponseWriter, q request, next http.Handler) {
+	x := exchange{Middleware: m, next: q.route.handler(next), w: w, request: q}
+	x.serve()
+}
+
+// answerHit is the first step of serve, rendered as bytes.
 func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool) {
-	q := inspect(r)
-	found, ok := m.findFresh(&q)
+	q := m.inspect(r)
+	if m.engine.Shared() && r.Header[hopHeader] != nil {
+		return hit.Response{}, false
+	}
+	var found finding
+	var ok bool
+	if !q.route.esi {
+		found, ok = m.findFresh(&q)
+	} else if page, fresh := m.freshPart(&q); fresh {
+		switch t := page.template; {
+		case !mayHaveESI(page.object.contentType) || (t != nil && t.err == nil && !t.marked):
+			found, ok = finding{entry: page.entry, object: page.object, now: m.engine.Now()}, true
+		case t != nil && t.err == nil:
+			return m.answerPage(&q, &page, dst)
+		}
+	}
 	if !ok {
 		return hit.Response{}, false
 	}
 	reply := m.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
-	m.space.Count(engine.Hit)
+	q.route.space.Count(engine.Hit)
 	return hit.Response{Head: reply.appendHead(dst), Body: reply.body, Done: m.pinWhileSent(&reply)}, true
 }
 
 // findFresh reports whether memory can answer a request with nothing else to be done.
 func (m *Middleware) findFresh(q *request) (finding, bool) {
-	if q.bypass != "" {
+	if q.bypass != "" || q.need == engine.NeedReload {
 		return finding{}, false
 	}
 	var buffer keyBuffer

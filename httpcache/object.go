@@ -41,6 +41,8 @@ type object struct {
 	allows       credentialSet
 	staleIfError bool
 	modified     time.Time
+	// ruling is nil if neither a rule nor a policy has had a say.
+	ruling *ruling
 }
 
 // A fieldGroup says in which answers a stored header is repeated.
@@ -75,7 +77,7 @@ func newObject(status int, h http.Header, t terms) *object {
 		contentType:     fieldValue(first(h["Content-Type"])),
 		contentEncoding: fieldValue(strings.Join(h["Content-Encoding"], ", ")),
 		etag:            fieldValue(first(h["Etag"])),
-		varyLine:        fieldValue(strings.Join(h["Vary"], ", ")),
+		varyLine:        t.ruling.varyLine(h["Vary"]),
 		cacheStatus:     fieldValue(strings.Join(h["Cache-Status"], ", ")),
 		length:          declaredLength(status, h),
 		variesOnCoding:  slices.Contains(t.vary, acceptEncoding),
@@ -84,6 +86,7 @@ func newObject(status int, h http.Header, t terms) *object {
 		staleIfError:    t.staleIfError,
 		modified:        t.modified,
 		plain:           t.plain,
+		ruling:          t.ruling,
 	}
 	o.sniff = !typed && o.contentEncoding == "" && !t.plain
 	o.compressible = compressible(o.contentType)
@@ -114,7 +117,7 @@ func declaredLength(status int, h http.Header) int64 {
 func (o *object) setFields(h http.Header) {
 	names, size := make([]string, 0, 32), 0
 	for name, values := range h {
-		if groupOf(name) != notRepeated && httpguts.ValidHeaderFieldName(name) && !httpguts.HeaderValuesContainsToken(h["Connection"], name) {
+		if groupOf(name) != notRepeated && !o.ruling.replaces(name) && httpguts.ValidHeaderFieldName(name) && !httpguts.HeaderValuesContainsToken(h["Connection"], name) {
 			names = append(names, name)
 			for _, value := range values {
 				size += len(name) + len(value) + len(": \r\n")
@@ -188,7 +191,7 @@ func (o *object) negotiates() bool {
 }
 
 // objectBytes covers an object and its body, without what they point to.
-const objectBytes = 416
+const objectBytes = 448
 
 func sizeOf(value any) int64 {
 	o, ok := value.(*object)
@@ -196,7 +199,7 @@ func sizeOf(value any) int64 {
 		return value.(varyNames).size()
 	}
 	text := len(o.fields) + len(o.contentType) + len(o.contentEncoding) + len(o.etag) + len(o.varyLine) + len(o.cacheStatus)
-	return objectBytes + int64(text+text/8) + o.vary.size() + o.body.size()
+	return objectBytes + int64(text+text/8) + o.vary.size() + o.ruling.size() + o.body.size()
 }
 
 // validators returns what the origin can be asked about. It does not know an ETag that Larder made.
@@ -215,6 +218,20 @@ func (o *object) validators() (etag, lastModified string) {
 	return etag, ""
 }
 
+// control returns the directives that the object is sent with.
+func (o *object) control() directives {
+	lines := make([]string, 0, 4)
+	if o.ruling != nil && o.ruling.Control != "" {
+		lines = append(lines, o.ruling.Control)
+	}
+	for name, value := range fieldLines(o.fields) {
+		if name == "Cache-Control" {
+			lines = append(lines, value)
+		}
+	}
+	return parseDirectives(lines)
+}
+
 // updatedBy returns the object's header with that of a 304 applied (RFC 9111, 3.2).
 func (o *object) updatedBy(update http.Header) http.Header {
 	h := http.Header{"Content-Type": nil}
@@ -227,6 +244,12 @@ func (o *object) updatedBy(update http.Header) http.Header {
 	} {
 		if value != "" {
 			h[name] = []string{value}
+		}
+	}
+	if o.ruling != nil {
+		delete(h, "Vary")
+		for name, value := range fieldLines(o.ruling.Replaced) {
+			h[name] = append(h[name], value)
 		}
 	}
 	for name, values := range update {

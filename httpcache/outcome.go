@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
@@ -53,6 +54,9 @@ const (
 	detailOnlyIfCached   detail = "only-if-cached"
 	detailClosed         detail = "closed"
 	detailBypass         detail = "bypass"
+	detailRule           detail = "rule"
+	detailCookie         detail = "cookie"
+	detailNoUser         detail = "no-user"
 
 	// Why a response was not stored.
 	detailNoStore     detail = "no-store"
@@ -69,6 +73,11 @@ const (
 	detailPartial     detail = "partial"
 	detailHead        detail = "head"
 	detailUnkeyed     detail = "request-changed"
+	detailUnvouched   detail = "origin-behind"
+
+	// What became of a page's includes.
+	detailFragment        detail = "fragment-failed"
+	detailFragmentLeftOut detail = "fragment-left-out"
 
 	// Why an answer is stale.
 	detailAged        detail = "aged"
@@ -106,6 +115,13 @@ func (o *outcome) inherit(load *engine.Load) time.Duration {
 		}
 	}
 	return part.Age
+}
+
+// time gives the outcome the age of an entry, if there is one.
+func (o *outcome) time(entry *engine.Entry, now engine.Instant) {
+	if entry != nil {
+		o.timed, o.age, o.ttl = true, entry.Age(now), entry.TTL(now)
+	}
 }
 
 func (o *outcome) label() string {
@@ -164,6 +180,40 @@ func (o *outcome) stamp(h http.Header) {
 	if h["Age"] == nil {
 		h["Age"] = values[2:]
 	}
+}
+
+// readOutcome undoes stamp. A response that Larder has not seen is a bypass.
+func readOutcome(h http.Header) outcome {
+	_, own := cutOwnStatus(strings.Join(h["Cache-Status"], ", "))
+	o := outcome{status: engine.Hit, age: arrivalAge(h, 0, 0)}
+	for o.status < engine.Bypass && (own == "" || o.label() != first(h["X-Cache"])) {
+		o.status++
+	}
+	for parameter := range split(own, ";") {
+		name, value, _ := strings.Cut(parameter, "=")
+		switch number, _ := strconv.Atoi(value); name {
+		case "fwd":
+			o.forward = forwardReason(value)
+		case "fwd-status":
+			o.originStatus = number
+		case "ttl":
+			o.timed, o.ttl = true, time.Duration(number)*time.Second
+		case "collapsed":
+			o.collapsed = true
+		case "detail":
+			o.detail = detail(value)
+		}
+	}
+	return o
+}
+
+// cutOwnStatus splits a Cache-Status before its last member, if that is Larder's.
+func cutOwnStatus(line string) (upstream, own string) {
+	comma := strings.LastIndexByte(line, ',')
+	if own = trim(line[comma+1:]); own != "larder" && !strings.HasPrefix(own, "larder;") {
+		return line, ""
+	}
+	return line[:max(0, comma)], own
 }
 
 // An originError is a load that failed in a way that may pass.

@@ -17,16 +17,8 @@ import (
 // isNeutral reports whether a header is known not to say who is asking. The cache
 // itself accounts for those of them that choose a part or a coding of the response.
 func isNeutral(name string) bool {
-	switch name {
-	case "Accept-Encoding", "Cache-Control", "Connection", "Content-Length", "If-Modified-Since", "If-None-Match", "If-Range",
-		"Pragma", "Priority", "Range", "User-Agent",
-		"Client-Request-Id", "Correlation-Id", "Request-Id", "X-Correlation-Id", "X-Ms-Client-Request-Id", "X-Request-Id",
-		"B3", "Baggage", "Newrelic", "Sentry-Trace", "Traceparent", "Tracestate", "Uber-Trace-Id", "X-Amzn-Trace-Id",
-		"X-B3-Flags", "X-B3-Parentspanid", "X-B3-Sampled", "X-B3-Spanid", "X-B3-Traceid", "X-Cloud-Trace-Context",
-		"X-Datadog-Origin", "X-Datadog-Parent-Id", "X-Datadog-Sampling-Priority", "X-Datadog-Tags", "X-Datadog-Trace-Id":
-		return true
-	}
-	return false
+	role := roles[name]
+	return role == roleHandled || role == roleTracing || role == roleCourtesy
 }
 
 // identifies reports whether a request has something that may be a credential.

@@ -14,11 +14,22 @@ import (
 
 // pass hands the request to the handler and its response to the client, marked.
 func (x *exchange) pass(why detail) {
-	p := x.newPassWriter(x.w, why)
+	p, ctx := x.newPassWriter(x.w, why), x.Context()
 	if p.unsafe {
 		defer p.handlerEnded()
 	}
-	x.next.ServeHTTP(p, withOriginETags(x.Request))
+	if x.call == nil {
+		outer, q := engine.TraceOf(ctx), x.request
+		trace := x.engine.Observe(outer)
+		if ctx, q.bypass = engine.WithTrace(ctx, trace), why; outer != nil {
+			defer outer.Adopt(trace)
+		}
+		p.guard = func(h http.Header) { q.guardUnstored(h, trace, why) }
+	}
+	r := x.handlerRequest(ctx, false)
+	// As without the cache: outer middleware reads the one, and net/http removes the other's files.
+	defer func() { x.Pattern, x.MultipartForm = r.Pattern, r.MultipartForm }()
+	x.next.ServeHTTP(p, r)
 	if !p.wroteHead {
 		p.WriteHeader(http.StatusOK)
 	}
@@ -28,6 +39,7 @@ func (x *exchange) newPassWriter(w http.ResponseWriter, why detail) *passWriter 
 	p := &passWriter{
 		ResponseWriter: w,
 		Middleware:     x.Middleware,
+		space:          x.route.space,
 		ctx:            x.Context(),
 		outcome:        outcome{status: engine.Bypass, forward: forwardRequest, detail: why},
 	}
@@ -64,6 +76,9 @@ func withOriginETags(r *http.Request) *http.Request {
 type passWriter struct {
 	http.ResponseWriter
 	*Middleware
+	space *engine.Space
+	// guard, if it is set, is given the header before it is sent.
+	guard     func(http.Header)
 	ctx       context.Context
 	outcome   outcome
 	wroteHead bool
@@ -90,7 +105,9 @@ func (p *passWriter) finishHead(status int) {
 	}
 	p.wroteHead = true
 	p.space.Count(p.outcome.status)
-	p.outcome.stamp(p.Header())
+	if p.outcome.stamp(p.Header()); p.guard != nil {
+		p.guard(p.Header())
+	}
 	// Before the client can see the response, so that its next read sees its write.
 	switch {
 	case !p.unsafe:

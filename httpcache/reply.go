@@ -17,6 +17,9 @@ type reply struct {
 	object  *object
 	outcome outcome
 
+	// early is set if the handler may yet read one user's data.
+	early bool
+
 	status int
 	coding coding
 	body   []byte
@@ -28,9 +31,7 @@ type reply struct {
 // whole object. entry is nil if the object is not stored.
 func (m *Middleware) reply(q *request, entry *engine.Entry, o *object, result outcome, now engine.Instant) reply {
 	r := reply{object: o, outcome: result, status: o.status}
-	if entry != nil {
-		r.outcome.timed, r.outcome.age, r.outcome.ttl = true, entry.Age(now), entry.TTL(now)
-	}
+	r.outcome.time(entry, now)
 	held := q.held(o)
 	if held != 0 && held != anyCoding {
 		// A cache downstream may apply a 304 only to the response whose ETag it has (RFC 9111, 4.3.4).
@@ -83,6 +84,7 @@ func (r *reply) appendFields(dst []byte) []byte {
 	default:
 		dst = r.appendContentFields(append(dst, o.fields...))
 	}
+	dst = o.ruling.appendControl(dst, &r.outcome)
 	if o.etag != "" {
 		dst = append(r.appendETag(append(dst, "Etag: "...)), "\r\n"...)
 	}
@@ -161,6 +163,8 @@ func (r *reply) setFields(h http.Header, lines string) {
 	}
 	if r.outcome.perUser {
 		keepPrivate(h)
+	} else if r.early && invitesSharing(h) {
+		keepFromEdge(h)
 	}
 }
 

@@ -15,6 +15,13 @@ type request struct {
 	// call is set if the request is a client's, made through a Transport.
 	call *call
 
+	route *route
+	// personal is set if its key is one user's, and custom is the result of the rule's key function.
+	personal bool
+	custom   string
+	// need is NeedFresh for warming, and NeedReload if the client has asked for one.
+	need engine.Need
+
 	// bypass says why the cache has nothing to do with this request, if so.
 	bypass detail
 
@@ -49,6 +56,7 @@ var meanings = func() map[string]meaning {
 		"If-Modified-Since":      meansConditional,
 		"If-None-Match":          meansConditional,
 		"If-Unmodified-Since":    meansPrecondition,
+		warmHeader:               meansWarm,
 		"Range":                  meansRange,
 		"Upgrade":                meansUpgrade,
 		"X-Http-Method":          meansOtherMethod,
@@ -78,11 +86,14 @@ const (
 	meansRange
 	meansRouting
 	meansUpgrade
+	meansWarm
 )
 
-func inspect(r *http.Request) request {
-	q := request{Request: r, accepts: identity.set(), prefers: identity.set()}
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
+
+func (m *Middleware) inspect(r *http.Request) request {
+	q := request{Request: r, route: m.routeOf(r), accepts: identity.set(), prefers: identity.set()}
+	if !isRead(r.Method) {
 		q.bypass = detailMethod
 		return q
 	}
@@ -92,6 +103,7 @@ func inspect(r *http.Request) request {
 	for name, values := range r.Header {
 		q.note(name, values)
 	}
+	q.applyRoute()
 	return q
 }
 
@@ -126,6 +138,8 @@ func (q *request) note(name string, values []string) {
 		q.ranged = true
 	case meansRouting:
 		q.routed = true
+	case meansWarm:
+		q.need = engine.NeedFresh
 	case meansUpgrade:
 		// Some clients offer HTTP/2 on every request, and expect to be ignored.
 		if len(values) != 1 || values[0] != "h2c" {
@@ -149,11 +163,14 @@ func (q *request) writes() bool {
 // class separates requests with credentials from those without, since a URL is
 // often cacheable for one kind only.
 func (q *request) class() uint8 {
-	if q.credentials != 0 {
+	if q.credentials != 0 || (q.route.renders && !q.anonymous()) {
 		return 1
 	}
 	return 0
 }
+
+// personalClass marks a URL whose handler has given it a Private policy.
+const personalClass = 2
 
 // target returns the path and query that the client asked for.
 func (q *request) target() string {
@@ -166,22 +183,29 @@ func (q *request) target() string {
 // A keyBuffer holds most keys on the stack.
 type keyBuffer [256]byte
 
-// appendKey appends the scheme, host and URL exactly as the handler gets them.
+// appendKey appends the scheme, host and URL as the handler gets them, and then its scope.
 // The parts are separated by line feeds, which none of them can hold.
 func (q *request) appendKey(dst []byte) []byte {
 	if q.call != nil {
 		return q.call.appendKey(dst, q.Request)
 	}
+	if dst = q.appendURL(dst); q.personal || q.route.scope != "" {
+		dst = q.appendScope(dst)
+	}
+	return dst
+}
+
+func (q *request) appendURL(dst []byte) []byte {
 	scheme := "http\n"
 	if q.TLS != nil {
 		scheme = "https\n"
 	}
 	target := q.target()
-	dst = append(append(append(append(dst, scheme...), q.Host...), '\n'), target...)
+	dst = q.route.appendTarget(append(append(append(dst, scheme...), q.Host...), '\n'), target)
 	// Outer middleware may have rewritten the URL, and the handler can read both.
 	if q.URL != nil {
 		if rewritten := q.URL.RequestURI(); rewritten != target {
-			dst = append(append(dst, "\nas "...), rewritten...)
+			dst = q.route.appendTarget(append(dst, "\nas "...), rewritten)
 		}
 	}
 	if q.routed {
@@ -193,21 +217,28 @@ func (q *request) appendKey(dst []byte) []byte {
 func (q *request) appendRouting(dst []byte) []byte {
 	for _, name := range routingHeaders {
 		for _, value := range q.Header[name] {
-			dst = append(append(append(dst, '\n'), name...), ':')
-			if name != "Forwarded" {
+			if dst = append(append(append(dst, '\n'), name...), ':'); name == "Forwarded" {
+				dst = appendForwarded(dst, []string{value})
+			} else {
 				dst = append(dst, value...)
-				continue
 			}
-			// Its for= and by= differ for every client and say nothing about the URL,
-			// unless a parser that knows nothing of quotes would find another pair inside.
-			for element := range members([]string{value}) {
-				for pair := range split(element, ";") {
-					if key, node, _ := strings.Cut(pair, "="); !isOneOf(key, "for", "by") || strings.Contains(node, "=") {
-						dst = append(append(dst, pair...), ';')
-					}
-				}
-				dst = append(dst, ',')
+		}
+	}
+	return dst
+}
+
+// appendForwarded leaves out for= and by=. They differ for every client and say nothing about
+// the URL, unless a parser that knows nothing of quotes would find another pair inside.
+func appendForwarded(dst []byte, lines []string) []byte {
+	separator := ""
+	for element := range members(lines) {
+		for pair := range split(element, ";") {
+			if key, node, _ := strings.Cut(pair, "="); !isOneOf(key, "for", "by") || strings.Contains(node, "=") {
+				dst, separator = append(append(dst, separator...), pair...), ";"
 			}
+		}
+		if separator != "" {
+			separator = ", "
 		}
 	}
 	return dst

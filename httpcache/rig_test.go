@@ -62,6 +62,8 @@ type rig struct {
 
 type setup struct {
 	memory int64
+	// pages is set for an application's middleware. Without it, the middleware is a proxy's.
+	pages bool
 	httpcache.Config
 }
 
@@ -81,6 +83,7 @@ func newNode(t *testing.T, s setup, shared store.Store) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.cache.Close() })
+	s.Proxy = !s.pages
 	if r.middleware, err = httpcache.New(r.cache, s.Config); err != nil {
 		t.Fatal(err)
 	}

@@ -90,22 +90,3 @@ type Refresh struct {
 	// Interval is the least time between two forced reloads of one key. The default is 10 seconds.
 	Interval time.Duration
 }
-
-// A Problem is what is wrong or doubtful in a Config.
-type Problem struct {
-	// Rule is an index in Config.Rules, or -1.
-	Rule int
-	// Fatal is set if New refuses the Config. Otherwise it logs a warning.
-	Fatal bool
-	// Text names settings as the gateway's file does: edge_max_age is EdgeMaxAge.
-	Text string
-}
-
-// Check returns the problems of a Config, in the order of its rules.
-func (c *Config) Check() []Problem { return nil }
-
-// URLTags returns the tags that cover a URL, however the rules rewrite its query. See [URLTag].
-func (m *Middleware) URLTags(rawURL string) ([]string, error) {
-	tag, err := URLTag(rawURL)
-	return []string{tag}, err
-}

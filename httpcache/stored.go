@@ -39,6 +39,8 @@ type storedHead struct {
 	MadeETag       bool `json:"made_etag,omitempty"`
 	Sniff          bool `json:"sniff,omitempty"`
 	StaleIfError   bool `json:"stale_if_error,omitempty"`
+
+	Ruling *ruling `json:"ruling,omitempty"`
 }
 
 const textCount = 6
@@ -55,7 +57,7 @@ func pack(value any, into *envelope.Envelope) error {
 	}
 	head := storedHead{
 		Status: o.status, NotModified: o.notModified, Partial: o.partial, Vary: o.vary, Allows: o.allows, Modified: o.modified.Unix(),
-		Recodable: o.recodable, VariesOnCoding: o.variesOnCoding, MadeETag: o.madeETag, Sniff: o.sniff, StaleIfError: o.staleIfError,
+		Recodable: o.recodable, VariesOnCoding: o.variesOnCoding, MadeETag: o.madeETag, Sniff: o.sniff, StaleIfError: o.staleIfError, Ruling: o.ruling,
 	}
 	size := len(o.body.original)
 	for i, text := range o.texts() {
@@ -86,7 +88,7 @@ func unpack(from *envelope.Envelope) (engine.Content, error) {
 	o := &object{
 		status: head.Status, notModified: head.NotModified, partial: head.Partial, vary: head.Vary, allows: head.Allows,
 		modified: time.Unix(head.Modified, 0), recodable: head.Recodable, variesOnCoding: head.VariesOnCoding,
-		madeETag: head.MadeETag, sniff: head.Sniff, staleIfError: head.StaleIfError,
+		madeETag: head.MadeETag, sniff: head.Sniff, staleIfError: head.StaleIfError, ruling: head.Ruling,
 	}
 	for i, text := range o.texts() {
 		if head.Text[i] < 0 || head.Text[i] > len(rest) {

@@ -17,7 +17,7 @@ var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 	defer l.leave(c)
 	o, age := l.object, l.age(x.engine.Now())
-	head := reply{object: o, status: o.status, coding: o.coding, length: o.length, outcome: outcome{
+	head := reply{object: o, status: o.status, coding: o.coding, length: o.length, early: x.route.renders && o.length < 0, outcome: outcome{
 		status: engine.Miss, forward: x.forward, collapsed: joined != nil,
 		timed: true, age: age, ttl: l.terms.lifetime.MaxAge - age,
 	}}
@@ -38,7 +38,8 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 	if x.call != nil {
 		x.tagOuterLoad(l.load) // the caller need not read to the end before it goes on
 	}
-	x.writeHead(&head)
+	x.record(&head.outcome)
+	head.writeHead(x.w)
 	flush := func() { _ = http.NewResponseController(x.w).Flush() } // a failure shows in the next write
 	if c == nil {
 		flush()
@@ -88,10 +89,15 @@ func (p *prefix) add(b []byte) {
 func (x *exchange) resume(o *object, sent prefix) bool {
 	ctx, cancel := context.WithCancel(x.Context())
 	defer cancel()
-	r := x.originRequest(ctx, false, nil)
+	outer := engine.TraceOf(ctx)
+	trace := x.engine.Observe(outer)
+	if outer != nil {
+		defer outer.Adopt(trace)
+	}
+	r := x.originRequest(engine.WithTrace(ctx, trace), false, nil)
 	delete(r.Header, "Range")
 	r.Header[acceptEncoding] = []string{o.coding.set().header()}
-	w := &resumer{exchange: *x, began: o, sent: sent, cancel: cancel, header: make(http.Header)}
+	w := &resumer{exchange: *x, trace: trace, began: o, sent: sent, cancel: cancel, header: make(http.Header)}
 	x.next.ServeHTTP(w, r)
 	w.WriteHeader(http.StatusOK)
 	return w.matches && w.skipped == sent && x.Context().Err() == nil
@@ -100,6 +106,7 @@ func (x *exchange) resume(o *object, sent prefix) bool {
 // A resumer is the ResponseWriter of a resumed fetch.
 type resumer struct {
 	exchange      // a copy, or every request's exchange would be on the heap
+	trace         *engine.Trace
 	began         *object
 	sent, skipped prefix
 	cancel        func()
@@ -116,7 +123,7 @@ func (r *resumer) WriteHeader(status int) {
 	}
 	r.wroteHead = true
 	h := canonical(r.header)
-	t := r.judge(&r.request, status, h, 0)
+	t := r.judge(&r.request, status, h, statement{policy: declaredIn(r.trace)})
 	o, began := newObject(status, h, t), r.began
 	// The head that was sent says that the body may be shared, so this one must too.
 	r.matches = t.refusal == "" && o.status == began.status && o.length == began.length &&

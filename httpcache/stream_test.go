@@ -14,7 +14,7 @@ func objectLimit(n int64) httpcache.Config { return httpcache.Config{MaxObjectSi
 
 // limited stores bodies of up to 512 KiB, which large exceeds by several windows.
 var (
-	limited = setup{usual.memory, objectLimit(512 << 10)}
+	limited = setup{memory: usual.memory, Config: objectLimit(512 << 10)}
 	large   = text("large", 2<<20)
 )
 
@@ -148,7 +148,7 @@ func TestEndlessBodyIsPassedOnInFlatMemory(t *testing.T) {
 func TestObjectLimit(t *testing.T) {
 	const limit = 1000
 	for _, declared := range []bool{true, false} {
-		setup{1 << 20, objectLimit(limit)}.sub(t, fmt.Sprint("declared ", declared), func(r *rig) {
+		setup{memory: 1 << 20, Config: objectLimit(limit)}.sub(t, fmt.Sprint("declared ", declared), func(r *rig) {
 			header := func(n int) []string {
 				if declared {
 					return lines(minute, length(n))

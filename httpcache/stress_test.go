@@ -74,7 +74,7 @@ func TestBodiesAreNeverMixedBetweenUsersOrVersions(t *testing.T) {
 		{size: 600, selects: "Cookie", declared: true, header: lines("Cache-Control: no-cache")},
 		{size: 600, selects: "Accept-Language", header: lines(fleeting+", public", "Vary: Accept-Language")},
 	}
-	setup{2 << 20, objectLimit(64 << 10)}.run(t, func(r *rig) {
+	setup{memory: 2 << 20, Config: objectLimit(64 << 10)}.run(t, func(r *rig) {
 		var fetches atomic.Uint64
 		r.serve(func(w http.ResponseWriter, q *http.Request) {
 			i, _ := strconv.Atoi(q.URL.Path[1:])

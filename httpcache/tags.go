@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/larder-cache/larder/internal/keys"
@@ -13,13 +14,36 @@ import (
 
 // URLTag returns the tag of every response stored for a URL, in all its variants.
 // rawURL is absolute, or a path with its query. Only the path and query count,
-// so the tag covers that URL under every host name.
+// so the tag covers that URL under every host name. The order of the parameters and
+// tracking ones do not count. If a rule removes others, use [Middleware.URLTags].
 func URLTag(rawURL string) (string, error) {
 	tag, err := urltag.Parse(rawURL)
 	if err != nil {
 		return "", fmt.Errorf("httpcache: %w", err)
 	}
 	return tag, nil
+}
+
+// URLTags returns the tags that cover a URL, whichever of its parameters the rules remove. See [URLTag].
+func (m *Middleware) URLTags(rawURL string) ([]string, error) {
+	target, err := urltag.Target(rawURL)
+	if err != nil {
+		return nil, fmt.Errorf("httpcache: %w", err)
+	}
+	return m.appendURLTags(nil, "", target), nil
+}
+
+// appendURLTags asks every rule for the path, since the method and the host of the stored request are not known.
+func (m *Middleware) appendURLTags(tags []string, site, target string) []string {
+	tags = append(tags, m.urlTag(site, target))
+	if path, _, queried := strings.Cut(target, "?"); queried {
+		for _, r := range m.routes {
+			if tag := m.urlTag(site, r.normal(target)); r.pattern.MatchPath(path) && !slices.Contains(tags, tag) {
+				tags = append(tags, tag)
+			}
+		}
+	}
+	return tags
 }
 
 // site is the host that the client asked for, without the differences that cannot matter.
@@ -37,12 +61,26 @@ func (q *request) site() string {
 	return site(q.Host)
 }
 
-// tags returns those that the URL implies. An unsafe request marks the first.
+// siteTag returns the tag that an unsafe request for the URL marks.
+func (q *request) siteTag() string {
+	if q.call != nil {
+		return hashedURLTag(q.site(), q.target())
+	}
+	return urltag.For(q.site(), q.route.normal(q.target()))
+}
+
+// tags returns those that the key implies.
 func (q *request) tags() []string {
 	if q.call != nil {
-		return append([]string{hashedURLTag(q.site(), q.target())}, q.call.tags...)
+		return append([]string{q.siteTag()}, q.call.tags...)
 	}
-	return []string{urltag.For(q.site(), q.target()), urltag.For("", q.target())}
+	tags := make([]string, 0, 2+len(q.route.tags))
+	if q.route.refresh != nil {
+		// A reload marks the first, which must not reach other users' responses.
+		tags = append(tags, "larder:page:"+keys.Hash(borrow(q.appendKey(nil))))
+	}
+	tags = append(tags, q.siteTag(), urltag.For("", q.route.normal(q.target())))
+	return q.route.appendTags(tags, escapedPath(q.Request))
 }
 
 // hashedURLTag is a Transport's tag for a URL, whose path or query may hold a token.
@@ -53,7 +91,7 @@ func hashedURLTag(site, target string) string {
 
 // changedTags returns the tags that a successful unsafe request for a target on its own site invalidates (RFC 9111, 4.4).
 func (m *Middleware) changedTags(own, target string, response http.Header) []string {
-	tags := []string{m.urlTag(own, target)}
+	tags := m.appendURLTags(nil, own, target)
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		reference := first(response[name])
 		if reference == "" {
@@ -64,7 +102,7 @@ func (m *Middleware) changedTags(own, target string, response http.Header) []str
 			break
 		}
 		if u, err := base.Parse(reference); err == nil && (u.Host == "" || site(u.Host) == own) {
-			tags = append(tags, m.urlTag(own, u.RequestURI()))
+			tags = m.appendURLTags(tags, own, u.RequestURI())
 		}
 	}
 	return tags

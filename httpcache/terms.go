@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 )
 
@@ -34,17 +35,32 @@ type terms struct {
 	vary  varyNames
 	// modified is what If-Modified-Since is compared with.
 	modified time.Time
+	ruling   *ruling
 }
 
-// judge applies RFC 9111, sections 3 and 4.2, to a response that took delay to arrive.
-func (m *Middleware) judge(q *request, status int, h http.Header, delay time.Duration) (t terms) {
+// A statement is what is known of a response besides its head.
+type statement struct {
+	// delay is how long it took to arrive.
+	delay time.Duration
+	// policy is its handler's, and hopControl is that of a Larder behind this one.
+	policy     *larder.Policy
+	hopControl []string
+}
+
+// judge applies RFC 9111, sections 3 and 4.2, and the request's rule.
+func (m *Middleware) judge(q *request, status int, h http.Header, said statement) (t terms) {
 	standard := parseDirectives(h["Cache-Control"])
 	d, expires := standard, h["Expires"]
 	forced := false
 	if q.call != nil {
 		d, forced = q.call.directives(q.Request, status, d)
-	} else if targeted, ok := parseTargeted(h); ok {
-		d, expires = targeted, nil
+	} else {
+		for _, lines := range [...][]string{h["Cdn-Cache-Control"], said.hopControl} {
+			if targeted, ok := parseTargeted(lines); ok {
+				d, expires = targeted, nil
+			}
+		}
+		d, forced = q.rule(&t, status, h, d, said.policy)
 	}
 	t.noTransform = d.noTransform || standard.noTransform
 	t.vary = parseVary(h["Vary"])
@@ -55,6 +71,9 @@ func (m *Middleware) judge(q *request, status int, h http.Header, delay time.Dur
 	if t.plain = q.call != nil; t.plain {
 		// The key has every other header already, so most URLs need no signpost.
 		t.vary = slices.DeleteFunc(t.vary, func(name string) bool { return !isNeutral(name) })
+	} else if t.ruling != nil {
+		t.vary = q.variants(&t)
+		q.completeRuling(&t, status, h)
 	}
 
 	now := time.Now()
@@ -62,7 +81,7 @@ func (m *Middleware) judge(q *request, status int, h http.Header, delay time.Dur
 	if !dated {
 		date = now
 	}
-	if t.age = arrivalAge(h, now.Sub(date), delay); forced {
+	if t.age = arrivalAge(h, now.Sub(date), said.delay); forced {
 		t.age = 0 // a policy counts from the load, as a query's does: a CDN's Age could use all of it up
 	}
 	modified, hasModified := parseDate(first(h["Last-Modified"]))
@@ -110,14 +129,20 @@ func refusal(q *request, status int, h http.Header, d directives, t terms) detai
 		return detailSetCookie
 	case t.vary.matchesNothing():
 		return detailVaryStar
-	case q.credentials&^t.allows != 0:
+	case q.unkeyedCredentials()&^t.allows != 0 && !t.personal():
 		return detailCredentials
 	case !storableStatus(status):
 		return detailStatus
-	case isOneOf(mediaType(first(h["Content-Type"])), "text/event-stream", "multipart/x-mixed-replace"), len(h["Trailer"]) > 0:
+	case isStream(first(h["Content-Type"])), len(h["Trailer"]) > 0:
 		return detailStream
 	}
 	return ""
+}
+
+func (t *terms) personal() bool { return t.ruling != nil && t.ruling.Personal }
+
+func isStream(contentType string) bool {
+	return isOneOf(mediaType(contentType), "text/event-stream", "multipart/x-mixed-replace")
 }
 
 func mediaType(contentType string) string {

@@ -61,10 +61,10 @@ func NewTransport(cache *larder.Cache, config TransportConfig) (*Transport, erro
 			return nil, fmt.Errorf("httpcache: %w", err)
 		}
 	}
-	if m.urlTag = hashedURLTag; e.Shared() {
-		m.space = e.JoinSharedSpace("transport", m.storePrefix("transport", config.Name), storeCodec)
+	if m.urlTag, m.plain = hashedURLTag, new(route); e.Shared() {
+		m.plain.space = e.JoinSharedSpace("transport", m.storePrefix("transport", config.Name, e.Deploy), storeCodec)
 	} else {
-		m.space = e.Space("transport", m)
+		m.plain.space = e.Space("transport", m)
 	}
 	t := &Transport{core: m, base: config.Base}
 	if t.base == nil {
@@ -112,7 +112,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			outer.Rest(found.entry)
 		}
 		reply := t.core.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
-		t.core.space.Count(engine.Hit)
+		q.route.space.Count(engine.Hit)
 		return t.core.response(&reply, r), nil
 	}
 	if outer != nil && !q.writes() {
@@ -161,7 +161,7 @@ func (t *Transport) inspect(r *http.Request) (request, error) {
 			return request{}, err
 		}
 	}
-	return c.inspect(r), nil
+	return c.inspect(r, t.core.plain), nil
 }
 
 // pass makes a call that the cache has no part in. The caller gets Base's own

@@ -50,7 +50,7 @@ func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bo
 		return lookAgain, true
 	case !isVariantFor(&x.request, l.key, o):
 		return lookAgain, true
-	case x.credentials&^o.allows != 0 || !shareable(l.terms.lifetime):
+	case !x.mayHave(o) || !shareable(l.terms.lifetime):
 		return loadAlone, true
 	case x.engine.Now()-l.arrived >= l.terms.lifetime.MaxAge+l.terms.lifetime.StaleWhileRevalidate:
 		// It has gone stale while it streams. The next load is shared in its turn.
@@ -131,7 +131,7 @@ func (x *exchange) fail(failure *originError, collapsed bool) {
 		return
 	}
 	if p, ok := x.w.(*pipe); ok && (failure.held != nil || failure.status == 0) {
-		x.space.Count(engine.Miss)
+		x.route.space.Count(engine.Miss)
 		p.fail(cmp.Or(failure.held, errTimeout))
 		return
 	}

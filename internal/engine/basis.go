@@ -76,10 +76,17 @@ func (m *memory) holdBases(entry *Entry, change int32) {
 func (t *Trace) Renew(old *Entry) {
 	var inherited Trace
 	inherited.Rest(old)
-	for i := 0; i < len(inherited.bases); i++ {
-		inherited.Rest(inherited.bases[i])
+	t.Tag(inherited.AllTags()...)
+}
+
+// AllTags returns the tags so far, with those of the batches that were read.
+func (t *Trace) AllTags() []string {
+	var all Trace
+	all.Include(t)
+	for i := 0; i < len(all.bases); i++ {
+		all.Rest(all.bases[i])
 	}
-	t.Tag(inherited.tags...)
+	return all.tags
 }
 
 func (t *Trace) takeBases() (bases []*basis) {

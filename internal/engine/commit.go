@@ -39,8 +39,10 @@ func (l *Load) Commit(content Content) (entry *Entry, stored bool) {
 	case stored && e.debugging.Load() && entry.key.Space.prefix != "" && !entry.key.Space.hashed: // a page's key may hold a secret
 		e.debug(context.Background(), "larder: set", entry.key)
 	case stored || l.transient:
-	case entry.private && !l.private:
-		e.complain(entry.key.Space, complainPrivate)
+	case entry.private && !l.private && !l.personal.Load():
+		if !l.page {
+			e.complain(entry.key.Space, complainPrivate)
+		}
 	case !e.memory.admits(entry):
 		e.complain(entry.key.Space, complainLarge, slog.Int64("bytes", entry.size))
 	}
@@ -91,7 +93,7 @@ func (l *Load) ruleOutPrevious(revoked bool) {
 
 // Exclusive reports whether the result, be it an error, is for the leader alone.
 func (l *Load) Exclusive() bool {
-	return l.trace.exclusive.Load() || (l.trace.private.Load() && !l.private)
+	return l.trace.exclusive.Load() || (l.trace.private.Load() && !l.private && !l.personal.Load())
 }
 
 // adopt ends the load with an entry from the store.

@@ -74,12 +74,12 @@ const (
 // Begin joins the running load of a key or begins one. found is what the
 // caller's Lookup returned, and tags are those that the key alone implies.
 func (e *Engine) Begin(view *View, key Key, found *Entry, tags []string) (*Load, Role) {
-	return e.beginLoad(key, found, tags, loadTerms{cutOff: view.cutOff, codec: key.Space.codec}, true)
+	return e.beginLoad(key, found, tags, view.terms(key), true)
 }
 
 // BeginAlone begins a load that nobody can join. It may still be committed.
 func (e *Engine) BeginAlone(view *View, key Key, found *Entry, tags []string) *Load {
-	load, _ := e.beginLoad(key, found, tags, loadTerms{cutOff: view.cutOff, codec: key.Space.codec}, false)
+	load, _ := e.beginLoad(key, found, tags, view.terms(key), false)
 	return load
 }
 

@@ -34,6 +34,8 @@ type Load struct {
 	letGoAt atomic.Int64
 	// ruledOut is set if the store's value must go.
 	ruledOut atomic.Bool
+	// personal is private for a page, whose key may turn out to name a user only once its head has come.
+	personal atomic.Bool
 
 	mu          sync.Mutex
 	key         Key
@@ -71,6 +73,7 @@ type loadTerms struct {
 	warming   bool // nobody has asked for its value yet
 	insistent bool // its reader has found that what is stored cannot stand in after all
 	solitary  bool // nobody can join it, so it takes no lock either
+	page      bool // the HTTP cache runs it, and warns of it with its route
 	cutOff    bool // its reader could not confirm anything that is stored
 	// codec is set if its value is kept in the store too.
 	codec *Codec
@@ -108,13 +111,16 @@ func (l *Load) Confirmable() *Entry {
 // LoadsBegun counts the loads that have begun.
 func (e *Engine) LoadsBegun() uint64 { return e.sequence.Load() }
 
-// Watch declares the load's first tag for [Engine.MarkIfUsed]. Call it
+// SetPersonal says whether the load's key names a user, so that what it reads of that user's may be stored.
+func (l *Load) SetPersonal(personal bool) { l.personal.Store(personal) }
+
+// Watch declares one of the load's tags for [Engine.MarkIfUsed]. Call it
 // before the origin is asked.
-func (l *Load) Watch() {
+func (l *Load) Watch(tag string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ended && l.watched == 0 {
-		l.watched = ledger.Hash(l.tags[0])
+		l.watched = ledger.Hash(tag)
 		l.engine.watched.enter(l.watched)
 	}
 }

@@ -39,3 +39,10 @@ func (e *Engine) complain(space *Space, c complaint, attrs ...slog.Attr) {
 		e.Log.LogAttrs(context.Background(), c.level, c.message, append([]slog.Attr{slog.String("query", space.Name)}, attrs...)...)
 	}
 }
+
+// WarnOnce logs a warning unless it has within a while, for the same subject in a space.
+func (e *Engine) WarnOnce(space *Space, subject string, while time.Duration, message string, args ...any) {
+	if e.Markers.Claim(Key{space, message + subject}, complaintClass, e.Now(), while) {
+		e.Log.Warn(message, args...)
+	}
+}

@@ -20,8 +20,9 @@ func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, 
 	}
 	key.Space.hits.increment()
 	if scope.Trace != nil {
-		scope.Trace.Rest(entry)
-		scope.Trace.Inherit(entry.private, Answer{})
+		if scope.Trace.Rest(entry); entry.private {
+			scope.Trace.ReadPrivate(entry.key.Space)
+		}
 	}
 	if e.debugging.Load() {
 		e.debug(ctx, "larder: hit", entry.key)

@@ -274,5 +274,8 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 		outer.Include(&load.trace)
 		private = private || load.trace.private.Load()
 	}
-	outer.Inherit(private, reading.Answer)
+	if private {
+		outer.ReadPrivate(reading.Key.Space)
+	}
+	outer.Inherit(false, reading.Answer)
 }

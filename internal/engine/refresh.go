@@ -73,7 +73,9 @@ func (e *Entry) ClaimRefresh(now Instant) bool {
 
 // Refresh queues a background load for a claimed entry. run must end the load.
 func (e *Engine) Refresh(view *View, stale *Entry, tags []string, run func(*Load)) {
-	e.refresh([]Job{{stale: stale, tags: tags}}, loadTerms{patient: true, cutOff: view.cutOff, codec: stale.key.Space.codec}, func(begun []Job) { run(begun[0].Load) })
+	terms := view.terms(stale.key)
+	terms.patient = true
+	e.refresh([]Job{{stale: stale, tags: tags}}, terms, func(begun []Job) { run(begun[0].Load) })
 }
 
 // refresh queues one background call for the jobs' claimed entries.

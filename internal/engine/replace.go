@@ -116,8 +116,10 @@ func (l *Load) racedByReload(entry *Entry) bool {
 }
 
 // Announced returns nil once no node can answer with the value that a reload has replaced.
-func (r *Reading) Announced(ctx context.Context) error {
-	l := r.load
+func (r *Reading) Announced(ctx context.Context) error { return r.load.Announced(ctx) }
+
+// Announced is that of a Reading, for a load that may be nil.
+func (l *Load) Announced(ctx context.Context) error {
 	if l == nil || !l.Ended() || l.ticket.Load() == nil {
 		return nil
 	}

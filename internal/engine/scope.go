@@ -13,6 +13,9 @@ type Scope struct {
 	Bypass bool
 }
 
+// UserTag returns the tag of a user's entries, given the hash.
+func UserTag(user string) string { return "larder:user:" + user }
+
 type scopeKey struct{}
 
 var noScope Scope

@@ -16,7 +16,9 @@ type Trace struct {
 	outer *Trace
 
 	private   atomic.Bool // per-user data has been read
+	privateBy atomic.Pointer[Space]
 	exclusive atomic.Bool
+	declared  atomic.Value
 	heldBack  atomic.Pointer[heldBack]
 	occupancy atomic.Pointer[occupancy]
 
@@ -66,6 +68,39 @@ func (t *Trace) Tags() []string {
 // MakePrivate says that the value is one user's.
 func (t *Trace) MakePrivate() { t.private.Store(true) }
 
+// ReadPrivate is MakePrivate for a read of one user's entry in a space.
+func (t *Trace) ReadPrivate(space *Space) {
+	t.privateBy.CompareAndSwap(nil, space)
+	t.MakePrivate()
+}
+
+// Private reports whether the value is one user's, and names the first query that made it so, if one did.
+func (t *Trace) Private() (query string, private bool) {
+	if space := t.privateBy.Load(); space != nil {
+		query = space.Name
+	}
+	return query, t.private.Load()
+}
+
+// Declare records the policy that a handler gives its response.
+func (t *Trace) Declare(policy any) { t.declared.Store(policy) }
+
+// Declared returns what Declare was last given, or nil.
+func (t *Trace) Declared() any { return t.declared.Load() }
+
+// Observe returns a trace for a handler whose response is not a load's. Outer may be nil.
+func (e *Engine) Observe(outer *Trace) *Trace {
+	load := &Load{engine: e, ended: true, done: alreadyDone}
+	load.trace.load, load.trace.outer = load, outer
+	return &load.trace
+}
+
+var alreadyDone = func() chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}()
+
 // MakeExclusive keeps the value from the load's waiters and from memory.
 func (t *Trace) MakeExclusive() { t.exclusive.Store(true) }
 
@@ -81,6 +116,13 @@ func (t *Trace) Jobs() []Job {
 func (t *Trace) Rest(on *Entry) {
 	t.Tag(on.Tags...)
 	t.addBases(on.bases)
+}
+
+// Adopt gives the value all that another, which is a part of it, has so far.
+func (t *Trace) Adopt(part *Trace) {
+	t.Include(part)
+	t.privateBy.CompareAndSwap(nil, part.privateBy.Load())
+	t.Inherit(part.private.Load() || part.exclusive.Load(), part.Inherited())
 }
 
 // Include gives the value the tags that another has so far.

@@ -24,6 +24,29 @@ type View struct {
 	// If it is, since is when the node last had them all, and loadsBegun counts the loads before the read.
 	since      Instant
 	loadsBegun uint64
+	// need is that of a request to the HTTP cache.
+	need Need
+}
+
+// ViewFor is View for a request to the HTTP cache, whose loads then have the need.
+func (e *Engine) ViewFor(ctx context.Context, need Need) (view View) {
+	if need == NeedReload {
+		view = e.latestView(ctx)
+	} else {
+		view = e.View(ctx)
+	}
+	view.need = need
+	return view
+}
+
+// Need returns what was given to ViewFor.
+func (v *View) Need() Need { return v.need }
+
+func (v *View) terms(key Key) loadTerms {
+	return loadTerms{
+		page: true, cutOff: v.cutOff, codec: key.Space.codec,
+		patient: v.need != NeedServable, replaces: v.need == NeedReload, warming: v.need == NeedFresh,
+	}
 }
 
 // TrustedUntil returns the time until which memory may answer without asking the ledger.

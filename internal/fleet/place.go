@@ -15,6 +15,8 @@ import (
 // and also holds the marks that it could not send.
 type place struct {
 	epoch, position uint64
+	// since is when the node heard of the epoch.
+	since Instant
 	// stretches are in order, and reach from the oldest position that the node knows to the newest.
 	stretches []stretch
 }
@@ -44,6 +46,9 @@ func (f *Follower) Stamp() (epoch, position uint64) {
 	at := f.place.Load()
 	return at.epoch, at.position
 }
+
+// EpochBegan returns when the node began to follow the epoch that it is in.
+func (f *Follower) EpochBegan() Instant { return f.place.Load().since }
 
 // A Placing is what the node can tell of a stored entry's stamp.
 type Placing uint8
@@ -88,7 +93,7 @@ func (f *Follower) apply(update store.Update) {
 		return
 	}
 	if restart {
-		next = place{epoch: update.Epoch, position: update.From}
+		next = place{epoch: update.Epoch, position: update.From, since: now}
 		f.whole = update.From
 	}
 

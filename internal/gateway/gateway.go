@@ -108,7 +108,8 @@ func (g *Gateway) listenPublic(origin *url.URL) error {
 		MaxObjectSize:      int64(g.config.MaxObject),
 		StaleIfUnreachable: cmp.Or(g.config.StaleIfUnreachable, -1),
 		// Gateways for different origins can share a ledger, but never a response.
-		Name: fmt.Sprint("gateway ", origin, " ", g.config.PreserveHost),
+		Name:  fmt.Sprint("gateway ", origin, " ", g.config.PreserveHost),
+		Proxy: true,
 	})
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ func TestModelCatchesAMissingCheck(t *testing.T) {
 		{"the stamp check of a waiter", "wait.go", "view.position <= l.stamp ||", "true ||", "promise 1"},
 		{"the tags of nested reads", "trace.go", "t.Tag(on.Tags...)", "", "promise 1"},
 		{"the status of nested reads", "commit.go", "l.inherited = inherited", "", "promise 2"},
-		{"the privacy of nested reads", "commit.go", "(l.trace.private.Load() && !l.private)", "false", "promise 3"},
+		{"the privacy of nested reads", "commit.go", "(l.trace.private.Load() && !l.private && !l.personal.Load())", "false", "promise 3"},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			overlay := mutate(t, filepath.Join("engine", mutant.file), mutant.check, mutant.without)

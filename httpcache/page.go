@@ -1,0 +1,59 @@
+package httpcache
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/keys"
+)
+
+// This file holds the helpers for handlers.
+
+// SetCacheControl writes the Cache-Control that a policy means, for browsers and every other cache.
+// It needs no Middleware. No invalidation reaches a browser: to have only Larder keep a page, use larder.SetPolicy.
+func SetCacheControl(h http.Header, policy larder.Policy) {
+	if policy.NoStore || policy.Validate() != nil {
+		setControl(h, keepNowhere)
+		return
+	}
+	policy, scope := withWindows(policy), "public"
+	if policy.Private {
+		// The next person to sign in on the same browser must not be shown it.
+		scope, h["Vary"] = "private", []string{(&ruling{keyedOn: userHeaders[:]}).varyLine(h["Vary"])}
+	}
+	setControl(h, scope+", "+lifetimeControl(policy.MaxAge, policy.StaleWhileRevalidate, policy.StaleIfError))
+}
+
+func lifetimeControl(maxAge, staleWhileRevalidate, staleIfError time.Duration) string {
+	control := "max-age=" + wholeSeconds(maxAge)
+	if staleWhileRevalidate > 0 {
+		control += ", stale-while-revalidate=" + wholeSeconds(staleWhileRevalidate)
+	}
+	if staleIfError > 0 {
+		control += ", stale-if-error=" + wholeSeconds(staleIfError)
+	}
+	return control
+}
+
+// NotModified gives a page an ETag made from its version, such as a row's time of change. If
+// whoever asks has that version, it answers 304 and returns true, and the handler should return:
+//
+//	if httpcache.NotModified(w, r, product.UpdatedAt.String()) {
+//		return
+//	}
+//
+// Behind a Middleware it is the cache that asks, when its copy has gone stale. It needs none.
+// The version must change whenever the page does; a new build of the program changes the ETag by itself.
+func NotModified(w http.ResponseWriter, r *http.Request, version string) bool {
+	// Weak, because a version does not promise the same bytes.
+	etag := `W/"` + keys.Hash(thisBuild()+"\n"+version) + `"`
+	w.Header().Set("ETag", etag)
+	lines := r.Header["If-None-Match"]
+	if !isRead(r.Method) || (first(lines) != "*" && (&object{etag: etag}).listedIn(strings.Join(lines, ",")) == 0) {
+		return false
+	}
+	w.WriteHeader(http.StatusNotModified)
+	return true
+}

@@ -1,0 +1,118 @@
+package httpcache
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
+)
+
+// This file keeps a response out of the shared caches downstream.
+
+// Values of Cache-Control.
+const (
+	askEachTime       = "private, no-cache"
+	sharedAskEachTime = "public, max-age=0, must-revalidate"
+	// keepNowhere has private too, because Fastly ignores no-store.
+	keepNowhere = "private, no-store"
+)
+
+// setControl replaces Cache-Control, and removes what would overrule it: CDN-Cache-Control and each vendor's own form of that.
+func setControl(h http.Header, control string) {
+	for name := range h {
+		if strings.HasSuffix(name, "-Cache-Control") || name == "Surrogate-Control" {
+			delete(h, name)
+		}
+	}
+	h["Cache-Control"] = []string{control}
+}
+
+// privateControl returns a Cache-Control that says the same to a browser, and private to any other cache.
+func privateControl(lines []string) string {
+	kept := []string{"private"}
+	for _, line := range lines {
+		for directive := range split(line, ",;") {
+			if name, _, _ := strings.Cut(directive, "="); !isOneOf(trim(name), "public", "private", "s-maxage", "proxy-revalidate") {
+				kept = append(kept, fieldValue(directive))
+			}
+		}
+	}
+	if len(kept) == 1 {
+		return askEachTime
+	}
+	return strings.Join(kept, ", ")
+}
+
+// keepFromEdge leaves a response to browsers alone.
+func keepFromEdge(h http.Header) { setControl(h, privateControl(h["Cache-Control"])) }
+
+// keepPrivate is for a response that has turned out to be one user's. If its
+// handler did not know, the lifetime that it gave is not for that user's browser either.
+func keepPrivate(h http.Header) {
+	if d := parseDirectives(h["Cache-Control"]); d.private || d.noStore {
+		setControl(h, strings.Join(h["Cache-Control"], ", "))
+	} else {
+		setControl(h, askEachTime)
+	}
+}
+
+// invitesSharing reports whether a header gives a shared cache leave to store its response.
+func invitesSharing(h http.Header) bool {
+	d := parseDirectives(h["Cache-Control"])
+	for name := range h {
+		if isControl(name) && name != "Cache-Control" && name != "Pragma" && (name != "Expires" || h["Cache-Control"] == nil) {
+			return true
+		}
+	}
+	return !d.private && !d.noStore && (d.public || d.sMaxAge.value > 0 || d.maxAge.value > 0)
+}
+
+// guardUnstored is given the header of a response that does not come from a stored one, as it is sent.
+// trace is that of its handler, or nil.
+func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) {
+	declared, private := (*larder.Policy)(nil), false
+	if trace != nil {
+		declared = declaredIn(trace)
+		_, private = trace.Private()
+	}
+	if q.route.scope == ScopePublic && q.bypass == "" {
+		q.keepSessions(h)
+	}
+	switch {
+	case q.call != nil || !isRead(q.Method):
+	case why == detailRule || (declared != nil && declared.NoStore):
+		setControl(h, keepNowhere)
+	case private && !q.personal:
+		keepPrivate(h)
+	case q.personal || why == detailCookie || why == detailUnvouched || q.privateAtEdge(h) || (q.route.scope != "" && q.bypass != ""):
+		keepFromEdge(h)
+	case q.route.renders && h["Content-Length"] == nil && invitesSharing(h):
+		keepFromEdge(h) // the handler may yet read one user's data
+	}
+}
+
+func declaredIn(trace *engine.Trace) *larder.Policy {
+	policy, _ := trace.Declared().(*larder.Policy)
+	return policy
+}
+
+// warnOfUserData reports a page that is meant to be shared and has read a per-user query.
+func (f *fetch) warnOfUserData() {
+	query, _ := f.load.Trace().Private()
+	if query == "" || f.personal || f.call != nil {
+		return
+	}
+	if policy := cmp.Or(declaredIn(f.load.Trace()), f.route.policy); policy != nil && (policy.Private || policy.NoStore) {
+		return
+	} else if policy == nil && f.route.scope != ScopePublic && !invitesSharing(f.header) {
+		return
+	}
+	// Without a pattern the path is named, but each of a site's many is not worth a line.
+	name := cmp.Or(f.routerPattern(), f.route.name)
+	f.engine.WarnOnce(f.route.space, name+"\n"+query, time.Hour,
+		"larder: a shared page read per-user data, so it was sent as private and not stored; give it a Private policy, or move that part to a fragment",
+		"route", cmp.Or(name, f.URL.Path), "query", query)
+}

@@ -1,0 +1,221 @@
+package httpcache
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/glob"
+	"github.com/larder-cache/larder/internal/pattern"
+	"github.com/larder-cache/larder/internal/urlquery"
+)
+
+// A route is a Rule made ready for use, or what stands for one where none matches.
+type route struct {
+	space *engine.Space
+	// renders is set if the handler makes the responses itself, and so may read cached values as it writes.
+	renders bool
+
+	pattern *pattern.Pattern // nil without a rule
+	name    string
+
+	// policy is nil if the response decides.
+	policy        *larder.Policy
+	browser, edge time.Duration
+	// scope is empty if the request's header reaches the handler as it came.
+	scope Scope
+
+	query                      *urlquery.Filter // nil if the query stays as it is
+	varyHeaders                []string
+	varyCookies, bypassCookies glob.Names
+	languages                  *languages
+	key                        func(*http.Request) string
+	// keyedOn names the keyed headers for caches downstream.
+	keyedOn []string
+	// describable is set if keyedOn is all that the key has besides the URL.
+	describable   bool
+	edgeObeysVary bool
+
+	tags    []string
+	refresh *Refresh
+	esi     bool
+
+	originHeaders http.Header
+	origin        http.Handler
+}
+
+func (r *Rule) pattern() (*pattern.Pattern, error) {
+	p, err := pattern.Parse(cmp.Or(strings.TrimSpace(r.Path), "/"))
+	if err == nil {
+		p.Host = cmp.Or(p.Host, r.Host)
+	}
+	return p, err
+}
+
+func (r *Rule) scope() Scope {
+	switch {
+	case r.Scope != "":
+		return r.Scope
+	case r.Policy.Private:
+		return ScopeUser
+	case r.Policy != larder.Policy{} || r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0 || r.splitsOnHeaders():
+		return ScopeAuto
+	}
+	return ""
+}
+
+func (r *Rule) splitsOnHeaders() bool {
+	return len(r.Vary.Headers)+len(r.Vary.Cookies)+len(r.Languages) > 0 || r.Key != nil
+}
+
+// plainRoute returns the route of requests that match no rule. It has no space yet.
+func (c *Config) plainRoute() *route {
+	return &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary}
+}
+
+// newRoute takes a rule that has passed Check. It has no space yet.
+func (c *Config) newRoute(rule *Rule) *route {
+	r := c.plainRoute()
+	r.pattern, _ = rule.pattern()
+	r.name, r.scope = rule.Host+rule.Path, rule.scope()
+	r.browser, r.edge, r.key, r.esi, r.origin = rule.BrowserMaxAge, rule.EdgeMaxAge, rule.Key, rule.ESI, rule.Origin
+	r.tags, r.varyCookies = slices.Clone(rule.Tags), slices.Clone(rule.Vary.Cookies)
+	r.bypassCookies = append(r.bypassCookies, rule.BypassCookies...)
+	r.languages, _ = newLanguages(rule.Languages)
+	if rule.Policy != (larder.Policy{}) {
+		r.policy = new(rule.Policy)
+	}
+	if !rule.Policy.NoStore {
+		r.query = &urlquery.Filter{Only: slices.Clone(rule.Vary.Query), Drop: slices.Clone(rule.IgnoreQuery), Exact: rule.ExactQuery}
+	}
+	if rule.Refresh {
+		r.refresh = c.Refresh.withDefaults()
+		r.query.Drop = append(r.query.Drop, r.refresh.Parameter)
+	}
+	r.originHeaders = make(http.Header)
+	if rule.ESI {
+		// Frameworks write ESI only for a cache that says this.
+		r.originHeaders.Set("Surrogate-Capability", `larder="ESI/1.0"`)
+	}
+	for name, value := range rule.OriginHeaders {
+		r.originHeaders.Set(name, value)
+	}
+	for _, name := range rule.Vary.Headers {
+		if name = http.CanonicalHeaderKey(name); name == "Cookie" {
+			r.varyCookies = append(r.varyCookies, "*")
+		} else if !isOneOf(name, "Host", acceptEncoding) {
+			r.varyHeaders = append(r.varyHeaders, name)
+		}
+	}
+	r.describeKey()
+	return r
+}
+
+func (r *route) describeKey() {
+	if r.scope == "" {
+		return
+	}
+	r.keyedOn = slices.Concat(negotiatingHeaders[:], r.varyHeaders)
+	if r.scope != ScopePublic {
+		r.keyedOn = append(r.keyedOn, userHeaders[:]...)
+	} else if len(r.varyCookies)+len(r.bypassCookies) > 0 {
+		r.keyedOn = append(r.keyedOn, "Cookie")
+	}
+	r.describable = r.scope == ScopePublic && r.key == nil
+}
+
+// suitsEdge reports whether a CDN would tell apart the requests that the route does.
+func (r *route) suitsEdge() bool {
+	return r.describable && (r.edgeObeysVary || (len(r.keyedOn) == len(negotiatingHeaders) && r.languages == nil))
+}
+
+func (r Refresh) withDefaults() *Refresh {
+	return &Refresh{cmp.Or(r.Parameter, "refresh"), http.CanonicalHeaderKey(cmp.Or(r.Header, refreshHeader)), cmp.Or(r.Interval, 10*time.Second)}
+}
+
+// fingerprint differs for two rules of which one must not be given the other's stored responses.
+func (r *Rule) fingerprint(c *Config) string {
+	plain := *r
+	plain.Key, plain.Origin = nil, nil
+	return fmt.Sprintf("%#v %t %t %q %t", plain, r.Key != nil, r.Origin != nil, c.BypassCookies, c.EdgeObeysVary)
+}
+
+// routeOf returns the first route that matches a request.
+func (m *Middleware) routeOf(r *http.Request) *route {
+	if len(m.routes) == 0 {
+		return m.plain
+	}
+	// A server that resolves "/public/../admin" would otherwise be asked under the rule, and with the headers, of another path.
+	if path := escapedPath(r); !pattern.Climbs(path) {
+		host := hostname(r.Host)
+		for _, route := range m.routes {
+			if route.pattern.Match(r.Method, host, path) {
+				return route
+			}
+		}
+	}
+	return m.plain
+}
+
+// escapedPath returns the path that the handler gets, as it is spelt.
+func escapedPath(r *http.Request) string {
+	if r.URL == nil {
+		path, _, _ := strings.Cut(r.RequestURI, "?")
+		return path
+	}
+	// EscapedPath would spell a path anew if any of it is not escaped as it should be, making a slash of a %2F.
+	if plain, err := url.PathUnescape(r.URL.RawPath); err == nil && plain == r.URL.Path {
+		return r.URL.RawPath
+	}
+	return r.URL.EscapedPath()
+}
+
+func hostname(host string) string {
+	if colon := strings.LastIndexByte(host, ':'); colon >= 0 && !strings.HasSuffix(host, "]") {
+		host, _, _ = net.SplitHostPort(host)
+	}
+	return strings.TrimSuffix(strings.Trim(host, "[]"), ".")
+}
+
+var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+
+func placeholderName(text string) string { return strings.TrimSuffix(text[1:len(text)-1], "...") }
+
+// appendTags appends the rule's tags, with the values of a path.
+func (r *route) appendTags(tags []string, path string) []string {
+	for _, tag := range r.tags {
+		tags = append(tags, placeholder.ReplaceAllStringFunc(tag, func(text string) string { return r.pattern.Value(path, placeholderName(text)) }))
+	}
+	return tags
+}
+
+// normal returns a path and query as the route keys it.
+func (r *route) normal(target string) string {
+	if r.query == nil {
+		return target
+	}
+	return r.query.Target(target)
+}
+
+func (r *route) appendTarget(dst []byte, target string) []byte {
+	if r.query == nil || strings.IndexByte(target, '?') < 0 {
+		return append(dst, target...)
+	}
+	return r.query.AppendTarget(dst, target)
+}
+
+// handler returns who answers the route's requests.
+func (r *route) handler(wrapped http.Handler) http.Handler {
+	if r.origin != nil {
+		return r.origin
+	}
+	return wrapped
+}
