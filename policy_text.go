@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/larder-cache/larder/internal/duration"
 )
 
 // A directive is one field of a Policy and its name in text. One of the pointers is set.
@@ -156,8 +158,8 @@ func (d directive) parse(value string) (err error) {
 			return errors.New(d.name + " takes no value")
 		}
 	case d.duration != nil:
-		if *d.duration, err = parseDuration(value); err != nil {
-			return fmt.Errorf("%s=%s is not a duration such as 90, 500ms, 5m, 24h or 7d", d.name, value)
+		if *d.duration, err = duration.Parse(value); err != nil {
+			return fmt.Errorf("%s=%s is not a duration such as %s", d.name, value, duration.Examples)
 		}
 	default:
 		number, percent := strings.CutSuffix(value, "%")
@@ -169,17 +171,4 @@ func (d directive) parse(value string) (err error) {
 		}
 	}
 	return nil
-}
-
-// parseDuration adds days and bare seconds to what time.ParseDuration reads.
-func parseDuration(text string) (time.Duration, error) {
-	isNumber := func(s string) bool { return s != "" && strings.Trim(s, "0123456789.") == "" }
-	if isNumber(text) {
-		text += "s"
-	} else if days, rest, _ := strings.Cut(text, "d"); isNumber(days) {
-		if n, err := strconv.ParseFloat(days, 64); err == nil {
-			text = strconv.FormatFloat(24*n, 'f', -1, 64) + "h" + rest
-		}
-	}
-	return time.ParseDuration(text)
 }
