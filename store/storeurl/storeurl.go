@@ -34,6 +34,20 @@ var quotable = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]{0,19}://`)
 //
 // A server that is down is not an error. No error holds the URL's secrets.
 func Open(ctx context.Context, url string) (Store, error) {
+	open, err := opener(url)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx)
+}
+
+// Check returns the error that Open gives for a URL of no known kind. It opens nothing.
+func Check(url string) error {
+	_, err := opener(url)
+	return err
+}
+
+func opener(url string) (func(context.Context) (Store, error), error) {
 	url = strings.TrimSpace(url)
 	scheme, rest, found := strings.Cut(url, ":")
 	if found {
@@ -41,13 +55,13 @@ func Open(ctx context.Context, url string) (Store, error) {
 		url = scheme + ":" + rest
 		switch scheme {
 		case "redis", "rediss":
-			return opened(redis.Open(ctx, url))
+			return func(ctx context.Context) (Store, error) { return opened(redis.Open(ctx, url)) }, nil
 		case "postgres", "postgresql":
-			return opened(postgres.Open(ctx, url))
+			return func(ctx context.Context) (Store, error) { return opened(postgres.Open(ctx, url)) }, nil
 		case "sqlite":
-			return opened(sqlite.Open(ctx, url))
+			return func(ctx context.Context) (Store, error) { return opened(sqlite.Open(ctx, url)) }, nil
 		case "upstash":
-			return opened(upstash.Open(ctx, url))
+			return func(ctx context.Context) (Store, error) { return opened(upstash.Open(ctx, url)) }, nil
 		}
 	}
 	if prefix := quotable.FindString(url); prefix != "" {

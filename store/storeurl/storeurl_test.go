@@ -2,6 +2,7 @@ package storeurl_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,6 +37,19 @@ func TestOpen(t *testing.T) {
 		if err := s.Close(); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestCheckOpensNothing(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "cache.db")
+	if err := storeurl.Check("sqlite:" + file); err != nil {
+		t.Error(err)
+	}
+	if _, err := os.Stat(file); err == nil {
+		t.Error("the store's file was created")
+	}
+	if storeurl.Check("redsi://localhost") == nil {
+		t.Error("an unknown kind is taken")
 	}
 }
 
