@@ -1,0 +1,54 @@
+package yamlfile
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// reference matches $${, ${NAME}, ${NAME:-default}, and any other ${ so that it can be refused.
+var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
+
+// expand works on a parsed scalar, so that no variable can change the file's structure.
+func (v *Value) expand() string {
+	return reference.ReplaceAllStringFunc(v.node.Value, func(match string) string {
+		if match == "$${" {
+			return "${"
+		}
+		parts := reference.FindStringSubmatch(match)
+		name := parts[1]
+		fallback, hasFallback := strings.CutPrefix(parts[2], ":-")
+		// Deployment templates leave a variable empty where they have nothing for it.
+		switch value := os.Getenv(name); {
+		case name == "" || strings.Contains(fallback, "${"):
+			v.Errorf("%s has a ${ that is neither ${NAME} nor ${NAME:-default}; write $${ for those two characters", v.label)
+		case value != "":
+			if v.variables == nil {
+				v.variables = map[string]string{}
+			}
+			v.variables[name] = value
+			return value
+		case !hasFallback:
+			v.Errorf("%s needs the variable %s, which is unset or empty; set it, or write ${%[2]s:-default}", v.label, name)
+		}
+		return fallback
+	})
+}
+
+// shortestSecret keeps a variable such as "1" from garbling a message.
+const shortestSecret = 4
+
+// conceal puts the names of the variables that v took in place of their values.
+func (v *Value) conceal(text string) string {
+	for name, value := range v.variables {
+		if value = strings.TrimSpace(value); len(value) >= shortestSecret {
+			quoted := strconv.Quote(value)
+			text = strings.NewReplacer(value, "${"+name+"}", quoted[1:len(quoted)-1], "${"+name+"}").Replace(text)
+		}
+	}
+	for _, child := range v.children {
+		text = child.conceal(text)
+	}
+	return text
+}
