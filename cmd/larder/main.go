@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,30 +16,43 @@ import (
 
 	"github.com/larder-cache/larder/internal/gateway"
 	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/yamlfile"
 )
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Cache a site or API."`
+	Check   checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
 func main() {
-	parser := kong.Must(new(commands),
-		kong.Name("larder"),
-		kong.Description("A caching gateway for slow and rate-limited origins."),
-		kong.DefaultEnvars("LARDER"),
-	)
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
+	parsed := parse(new(commands), args)
+	err := parsed.Run()
+	if problems, ok := errors.AsType[yamlfile.Problems](err); ok {
+		fmt.Fprintln(os.Stderr, problems)
+		os.Exit(1)
+	}
+	parsed.FatalIfErrorf(err)
+}
+
+// parse ends the process if the arguments or the variables are wrong.
+func parse(into *commands, args []string) *kong.Context {
+	parser := kong.Must(into,
+		kong.Name("larder"),
+		kong.Description("A caching gateway for slow and rate-limited origins."),
+		kong.DefaultEnvars("LARDER"),
+	)
 	dropIdleVariables(parser, args)
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		// It may quote an argument, such as a store's URL that has lost its flag.
 		parser.Fatalf("%s", keys.Redact(err.Error()))
 	}
-	parser.FatalIfErrorf(parsed.Run())
+	return parsed
 }
 
 // dropIdleVariables unsets those that are empty, as deployment templates leave
@@ -60,7 +74,6 @@ func dropIdleVariables(parser *kong.Kong, args []string) {
 
 type serveCommand struct {
 	gateway.Config `embed:""`
-	LogLevel       slog.Level `default:"info" help:"One of debug, info, warn and error."`
 }
 
 func (c *serveCommand) Run() error {

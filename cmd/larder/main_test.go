@@ -70,7 +70,7 @@ type server struct {
 	url, admin string
 }
 
-func serve(t *testing.T, line string) *server {
+func launch(t *testing.T, line string) *server {
 	t.Helper()
 	s := &server{Cmd: command(t, "serve "+line), t: t}
 	stderr, err := s.StderrPipe()
@@ -78,6 +78,12 @@ func serve(t *testing.T, line string) *server {
 	must(t, s.Start())
 	t.Cleanup(func() { _ = s.Wait() }) // the end of the test's context kills it
 	s.log = bufio.NewScanner(stderr)
+	return s
+}
+
+func serve(t *testing.T, line string) *server {
+	t.Helper()
+	s := launch(t, line)
 	found := s.awaitLog(`msg=serving url=(\S+) .*admin=(\S+)`)
 	s.url, s.admin = found[1], found[2]
 	return s
@@ -93,6 +99,14 @@ func (s *server) awaitLog(pattern string) []string {
 	}
 	s.t.Fatalf("the log ended without %q:\n%s", pattern, strings.Join(lines, "\n"))
 	return nil
+}
+
+func (s *server) memoryBudget(token string) int64 {
+	var stats struct {
+		Budget int64 `json:"memory_budget"`
+	}
+	must(s.t, json.NewDecoder(get(s.t, s.admin+"/v1/stats", token).Body).Decode(&stats))
+	return stats.Budget
 }
 
 func get(t *testing.T, url, token string) *http.Response {
@@ -137,13 +151,8 @@ func TestFlagBeatsVariableBeatsDefault(t *testing.T) {
 		"LARDER_MEMORY=lots --memory=1.5GB":  1.5e9,
 		"LARDER_MEMORY= LARDER_IDLE_TIMEOUT= LARDER_PRESERVE_HOST= LARDER_LOG_LEVEL= LARDER_TRUSTED_PROXIES=": 256 << 20,
 	} {
-		s := serve(t, origin+line)
-		var stats struct {
-			Budget int64 `json:"memory_budget"`
-		}
-		must(t, json.NewDecoder(get(t, s.admin+"/v1/stats", "from-variable").Body).Decode(&stats))
-		if stats.Budget != want {
-			t.Errorf("%q: the budget is %d; want %d", line, stats.Budget, want)
+		if got := serve(t, origin+line).memoryBudget("from-variable"); got != want {
+			t.Errorf("%q: the budget is %d; want %d", line, got, want)
 		}
 	}
 	s := serve(t, origin+"--admin-token from-flag")

@@ -7,19 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math"
 	"net/netip"
-	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
-// Config is the gateway's settings. The tags make each field a flag of `larder serve`.
+// Config is the gateway's settings. The tags make each field a flag of `larder serve`,
+// and each flag is a key of the file.
 type Config struct {
+	File string `name:"config" placeholder:"FILE" help:"YAML file of rules, and of any of these settings. Flags and variables beat it."`
+
 	Origin       string `required:"" placeholder:"URL" help:"The site or API to cache, such as https://api.example.com."`
 	Listen       string `default:"127.0.0.1:8080" help:"Address to serve on."`
 	Admin        string `default:"127.0.0.1:8081" help:"Address of the admin API, or \"off\". Any but loopback needs a token."`
@@ -34,11 +36,7 @@ type Config struct {
 	Leaseless    bool          `help:"Ask the store for invalidations on every request, as a host that freezes processes must."`
 	StoreTimeout time.Duration `placeholder:"DURATION" help:"How long a request may wait for the store; each kind has its own default."`
 
-	BudgetRequests      int           `placeholder:"N" help:"Most calls to the origin in any --budget-per, by all gateways on the store. Without it, the limit is learned from responses."`
-	BudgetPer           time.Duration `placeholder:"DURATION" help:"The period of --budget-requests."`
-	BudgetConcurrency   int           `placeholder:"N" help:"Most calls to the origin at once."`
-	BudgetPerCredential bool          `help:"Give each credential those limits to itself."`
-	BudgetShared        bool          `help:"Take the origin's Retry-After and RateLimit headers to be about all visitors, not one."`
+	Limits `embed:""`
 
 	TrustedProxies []Network `placeholder:"CIDR" help:"Addresses or ranges whose forwarding headers are believed."`
 
@@ -52,7 +50,22 @@ type Config struct {
 	HeaderTimeout      time.Duration `default:"10s" help:"How long a client may take over a request's header or a TLS handshake."`
 	IdleTimeout        time.Duration `default:"2m" help:"How long an idle client connection is kept."`
 	DrainTimeout       time.Duration `default:"25s" help:"How long requests may take to finish after SIGTERM."`
+
+	LogLevel slog.Level `default:"info" help:"One of debug, info, warn and error."`
+
+	file fromFile
 }
+
+// Limits is one origin's budget.
+type Limits struct {
+	BudgetRequests      int           `placeholder:"N" help:"Most calls to the origin in any --budget-per, by all gateways on the store. Without it, the limit is learned from responses."`
+	BudgetPer           time.Duration `placeholder:"DURATION" help:"The period of --budget-requests."`
+	BudgetConcurrency   int           `placeholder:"N" help:"Most calls to the origin at once."`
+	BudgetPerCredential bool          `help:"Give each credential those limits to itself."`
+	BudgetShared        bool          `help:"Take the origin's Retry-After and RateLimit headers to be about all visitors, not one."`
+}
+
+func (c *Config) hasStore() bool { return strings.TrimSpace(c.Store) != "" }
 
 // Size is a number of bytes, written like 512MiB or 2GB.
 type Size int64
@@ -90,66 +103,14 @@ func (n *Network) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-func (c *Config) check() error {
-	for name, timeout := range map[string]time.Duration{
-		"origin": c.OriginTimeout, "client": c.ClientTimeout, "header": c.HeaderTimeout, "idle": c.IdleTimeout, "drain": c.DrainTimeout,
-	} {
-		if timeout <= 0 {
-			return fmt.Errorf("--%s-timeout is %v; it must be positive", name, timeout)
-		}
-	}
-	switch {
-	case c.StaleIfUnreachable < 0:
-		return fmt.Errorf("--stale-if-unreachable is %v; use 0 to turn it off", c.StaleIfUnreachable)
-	case c.StoreTimeout < 0:
-		return fmt.Errorf("--store-timeout is %v; it must be positive", c.StoreTimeout)
-	case c.BudgetRequests < 0 || c.BudgetPer < 0 || c.BudgetConcurrency < 0:
-		return errors.New("--budget-requests, --budget-per and --budget-concurrency must not be negative")
-	case (c.BudgetRequests == 0) != (c.BudgetPer == 0):
-		return errors.New("--budget-requests and --budget-per must be given together, as in 150 per 30s")
-	case c.Memory < 1<<20:
-		return fmt.Errorf("--memory is %v; it must be at least 1MiB", c.Memory)
-	case c.MaxObject > c.Memory/4:
-		return fmt.Errorf("--max-object is %v; it must be at most a quarter of --memory (%v)", c.MaxObject, c.Memory)
-	case c.Listen == "" || c.Admin == "":
-		return errors.New("--listen and --admin each need an address such as 127.0.0.1:8080; --admin may be off")
-	case (c.TLSCert == "") != (c.TLSKey == ""):
-		return errors.New("--tls-cert and --tls-key must be given together")
-	}
-	return nil
-}
-
-// originURL never quotes the setting, which may hold a password.
-func (c *Config) originURL() (*url.URL, error) {
-	u, err := url.Parse(strings.TrimSpace(c.Origin))
-	switch {
-	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "":
-		return nil, errors.New("--origin must be a URL that starts with http:// or https://, such as https://api.example.com")
-	case u.User != nil:
-		return nil, errors.New("--origin must not hold a user name or password")
-	case u.RawQuery != "" || u.Fragment != "":
-		return nil, errors.New("--origin must not have a query or a fragment")
-	case portOf(u) == 0:
-		return nil, errors.New("--origin must have a port between 1 and 65535")
-	}
-	return u, nil
-}
-
-// portOf returns 0 for a port that is out of range.
-func portOf(u *url.URL) int {
-	switch port, err := strconv.ParseUint(u.Port(), 10, 16); {
-	case err == nil:
-		return int(port)
-	case u.Port() != "":
-		return 0
-	case u.Scheme == "https":
-		return 443
-	default:
-		return 80
-	}
-}
-
+// tlsConfig returns nil if TLS is off.
 func (c *Config) tlsConfig() (*tls.Config, error) {
+	switch {
+	case c.TLSCert == "" && c.TLSKey == "":
+		return nil, nil
+	case c.TLSCert == "" || c.TLSKey == "":
+		return nil, errors.New("--tls-cert and --tls-key must be given together")
+	}
 	chain, err := readSecret("--tls-cert", c.TLSCert)
 	if err != nil {
 		return nil, err

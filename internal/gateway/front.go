@@ -16,7 +16,7 @@ const maxTarget = 16 << 10
 // front is what a request passes before the cache: limits, and the forwarding headers.
 type front struct {
 	config *Config
-	// confined is set if the origin has a base path that requests must stay under.
+	// confined is set if an origin has a base path that requests must stay under.
 	confined bool
 	next     http.Handler
 }
@@ -61,10 +61,12 @@ func (f *front) refusal(r *http.Request) (status int, reason string) {
 		// net/http checks these in HTTP/1 only, which is what the origin may be sent.
 		return http.StatusBadRequest, "the method or the host is malformed"
 	case f.confined && climbs(r.URL.Path):
-		return http.StatusBadRequest, `the path holds a ".." segment`
+		return http.StatusBadRequest, climbing
 	}
 	return 0, ""
 }
+
+const climbing = `the path holds a ".." segment`
 
 // climbs also ends a segment at a backslash, a path parameter and a fragment, as servers variously do.
 func climbs(path string) bool {

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/larder-cache/larder"
@@ -25,13 +25,11 @@ const maxHeaderBytes = 64 << 10
 
 // Gateway is a server whose ports are open.
 type Gateway struct {
-	config Config
-	// site is the origin without its base path, where some APIs have their key.
-	site  string
-	log   *slog.Logger
-	cache *larder.Cache
-	store storeurl.Store // nil if there is none
-	proxy *proxy
+	config  Config
+	log     *slog.Logger
+	cache   *larder.Cache
+	store   storeurl.Store // nil if there is none
+	origins []*origin      // the main one first
 
 	server   *http.Server
 	listener *hitpath.Listener
@@ -41,26 +39,48 @@ type Gateway struct {
 }
 
 // Listen checks the configuration and opens the ports. The caller must then call Serve.
-func Listen(config Config, log *slog.Logger) (_ *Gateway, err error) {
-	if err := config.check(); err != nil {
-		return nil, err
+// An error is of the type yamlfile.Problems.
+func Listen(config Config, log *slog.Logger) (*Gateway, error) {
+	problems := config.Check()
+	if problems.Fatal() {
+		return nil, problems
 	}
-	origin, err := config.originURL()
-	if err != nil {
-		return nil, err
+	for _, warning := range problems {
+		log.Warn(warning.Text, "at", warning.Place())
 	}
-	g := &Gateway{config: config, site: origin.Scheme + "://" + origin.Host, log: log, proxy: newProxy(origin, &config, log)}
+	g := &Gateway{config: config, log: log}
 	if err := g.openCache(); err != nil {
-		return nil, err
+		return nil, config.locate(err)
 	}
-	if err = g.listenAdmin(origin); err == nil {
-		err = g.listenPublic(origin)
-	}
-	if err != nil {
+	if err := g.open(); err != nil {
 		g.close()
-		return nil, err
+		return nil, config.locate(err)
 	}
 	return g, nil
+}
+
+func (g *Gateway) open() error {
+	g.origins, _ = g.config.origins() // Check has found no problem
+	for _, o := range g.origins {
+		o.proxy = newProxy(o.url, &g.config, g.log)
+		l := cmp.Or(o.limits, new(Limits))
+		limits, err := budget.New(g.cache, budget.Config{
+			Name: "gateway " + o.url.String(), Requests: l.BudgetRequests, Per: l.BudgetPer, Concurrency: l.BudgetConcurrency,
+			PerCredential: l.BudgetPerCredential, Shared: l.BudgetShared, Visitors: true,
+		})
+		if err != nil {
+			return err
+		}
+		o.proxy.reverse.Transport = limits.Transport(o.proxy.transport)
+	}
+	middleware, err := httpcache.New(g.cache, g.config.caching(g.origins))
+	if err != nil {
+		return err
+	}
+	if err := g.listenAdmin(); err != nil {
+		return err
+	}
+	return g.listenPublic(middleware)
 }
 
 func (g *Gateway) openCache() (err error) {
@@ -71,7 +91,7 @@ func (g *Gateway) openCache() (err error) {
 		// A response has a head too.
 		MaxStoredSize: int(max(32<<20, c.MaxObject+1<<20)),
 	}
-	if strings.TrimSpace(c.Store) != "" {
+	if c.hasStore() {
 		if g.store, err = storeurl.Open(context.Background(), c.Store); err != nil {
 			return fmt.Errorf("--store: %w", err)
 		}
@@ -94,36 +114,16 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 	}
 }
 
-func (g *Gateway) listenPublic(origin *url.URL) error {
-	c := &g.config
-	limits, err := budget.New(g.cache, budget.Config{
-		Name: "gateway " + origin.String(), Requests: c.BudgetRequests, Per: c.BudgetPer, Concurrency: c.BudgetConcurrency,
-		PerCredential: c.BudgetPerCredential, Shared: c.BudgetShared, Visitors: true,
-	})
-	if err != nil {
-		return err
-	}
-	g.proxy.reverse.Transport = limits.Transport(g.proxy.transport)
-	middleware, err := httpcache.New(g.cache, httpcache.Config{
-		MaxObjectSize:      int64(g.config.MaxObject),
-		StaleIfUnreachable: cmp.Or(g.config.StaleIfUnreachable, -1),
-		// Gateways for different origins can share a ledger, but never a response.
-		Name:  fmt.Sprint("gateway ", origin, " ", g.config.PreserveHost),
-		Proxy: true,
-	})
-	if err != nil {
-		return err
-	}
-	front := &front{config: &g.config, confined: g.proxy.basePath != "", next: middleware.Handler(g.proxy)}
+func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
+	confined := slices.ContainsFunc(g.origins, func(o *origin) bool { return o.proxy.basePath != "" })
+	front := &front{config: &g.config, confined: confined, next: middleware.Handler(g.origins[0].proxy)}
 	g.server = g.newServer(front)
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
 	g.server.Protocols.SetHTTP2(true)
 	g.server.Protocols.SetUnencryptedHTTP2(true)
-	if g.config.TLSCert != "" {
-		if g.server.TLSConfig, err = g.config.tlsConfig(); err != nil {
-			return err
-		}
+	if g.server.TLSConfig, err = g.config.tlsConfig(); err != nil {
+		return err
 	}
 
 	tcp, err := net.Listen("tcp", g.config.Listen)
@@ -131,41 +131,23 @@ func (g *Gateway) listenPublic(origin *url.URL) error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(hit.Of(middleware)))
-	if isSelf(origin, tcp.Addr().(*net.TCPAddr)) {
-		return fmt.Errorf("--origin is the gateway's own address (%v); give it another with --listen", tcp.Addr())
-	}
 	return nil
 }
 
-func isSelf(origin *url.URL, own *net.TCPAddr) bool {
-	host := net.ParseIP(origin.Hostname())
-	if strings.EqualFold(origin.Hostname(), "localhost") || host.IsUnspecified() {
-		host = net.IPv4(127, 0, 0, 1)
-	}
-	return portOf(origin) == own.Port && (own.IP.Equal(host) || (own.IP.IsUnspecified() && host.IsLoopback()))
-}
-
-func (g *Gateway) listenAdmin(origin *url.URL) error {
+func (g *Gateway) listenAdmin() error {
 	if g.config.Admin == "off" {
 		return nil
 	}
-	address, err := net.ResolveTCPAddr("tcp", g.config.Admin)
+	address, err := g.config.adminAddress()
 	if err != nil {
-		return fmt.Errorf("--admin: %w", err)
-	}
-	token := strings.TrimSpace(g.config.AdminToken)
-	if token == "" && !address.IP.IsLoopback() {
-		return fmt.Errorf("--admin %s is not a loopback address, so it needs a token: set LARDER_ADMIN_TOKEN", g.config.Admin)
-	}
-	if isSelf(origin, address) {
-		return fmt.Errorf("--origin is the admin API's address (%v); give that another with --admin", address)
+		return err
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
-	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: token}))
+	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken)}))
 	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
 }
@@ -190,7 +172,7 @@ func (g *Gateway) AdminURL() string {
 func (g *Gateway) Serve(ctx context.Context) error {
 	defer g.close()
 	storeKind, _, _ := strings.Cut(strings.TrimSpace(g.config.Store), ":")
-	g.log.Info("serving", "url", g.URL(), "origin", g.site, "admin", g.AdminURL(), "memory", g.config.Memory.String(),
+	g.log.Info("serving", "url", g.URL(), "origin", g.origins[0].proxy.site(), "admin", g.AdminURL(), "memory", g.config.Memory.String(),
 		"store", cmp.Or(storeKind, "none"), "name", g.config.Name)
 	failed := make(chan error, 2)
 	go func() { failed <- g.server.Serve(g.listener) }()
@@ -227,5 +209,9 @@ func (g *Gateway) close() {
 	if g.store != nil {
 		_ = g.store.Close()
 	}
-	g.proxy.transport.CloseIdleConnections()
+	for _, o := range g.origins {
+		if o.proxy != nil {
+			o.proxy.transport.CloseIdleConnections()
+		}
+	}
 }

@@ -48,7 +48,7 @@ func TestConfigurationErrorNamesItsCauseAndNoSecret(t *testing.T) {
 		{"--origin must have a port between", []string{"--origin=http://shop.test:65536"}},
 		{"--origin is the admin API's address", []string{"--admin=" + taken}},
 		{"--origin is the admin API's address", []string{"--admin=127.0.0.1:80", "--origin=http://LocalHost"}},
-		{"--listen: ", []string{"--listen=" + taken}},
+		{"--listen: ", []string{"--listen=" + taken, "--origin=http://shop.test"}},
 		{"--listen: ", []string{"--listen=8080"}},
 		{"--listen and --admin each need", []string{"--listen="}},
 		{"--store: ", []string{"--store=memcached://localhost"}},

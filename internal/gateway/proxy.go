@@ -35,7 +35,7 @@ type proxy struct {
 func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 	p := &proxy{
 		origin:       origin,
-		basePath:     strings.TrimRight(origin.EscapedPath(), "/"),
+		basePath:     basePathOf(origin),
 		preserveHost: config.PreserveHost,
 		log:          log,
 		transport: newTransport(&http.Transport{
@@ -63,7 +63,16 @@ func newProxy(origin *url.URL, config *Config, log *slog.Logger) *proxy {
 	return p
 }
 
+// site returns the origin without its base path, where some APIs have their key.
+func (p *proxy) site() string { return p.origin.Scheme + "://" + p.origin.Host }
+
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// The request for an ESI fragment has not passed the front.
+	if p.basePath != "" && climbs(r.URL.Path) {
+		w.Header().Set("Cache-Control", "no-store")
+		http.Error(w, climbing, http.StatusBadRequest)
+		return
+	}
 	p.reverse.ServeHTTP(unsniffed{w}, r)
 }
 
@@ -123,7 +132,7 @@ func (p *proxy) relocate(response *http.Response) error {
 		if len(values) != 1 {
 			continue
 		}
-		target, absolute := strings.CutPrefix(values[0], p.origin.Scheme+"://"+p.origin.Host)
+		target, absolute := strings.CutPrefix(values[0], p.site())
 		if !absolute && (!strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//")) {
 			continue
 		}
@@ -162,7 +171,7 @@ func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	// One line a second says that the origin is down; one per request would bury the log.
 	if now := time.Now().Unix(); r.Context().Err() == nil && p.lastLogged.Swap(now) != now {
-		p.log.Warn("the origin could not be reached", "error", err)
+		p.log.Warn("the origin could not be reached", "origin", p.site(), "error", err)
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		http.Error(w, "the origin did not answer in time", http.StatusGatewayTimeout)

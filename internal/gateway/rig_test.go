@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,6 +90,13 @@ func configure(flags ...string) (config gateway.Config, err error) {
 	return config, err
 }
 
+// configFlag writes a configuration file, and returns the flag that names it.
+func configFlag(t *testing.T, content string) string {
+	name := filepath.Join(t.TempDir(), "larder.yaml")
+	must(t, os.WriteFile(name, []byte(content), 0o600))
+	return "--config=" + name
+}
+
 // A protocol is a way to speak HTTP, to the gateway or to its origin.
 type protocol struct {
 	name    string
@@ -154,6 +162,8 @@ type rig struct {
 	// stopped is closed once Serve has returned.
 	stopped chan struct{}
 	log     logBuffer
+	// handled counts the requests that the hit path did not answer.
+	handled *atomic.Int64
 }
 
 type logBuffer struct {
@@ -183,6 +193,7 @@ func startGateway(t *testing.T, p protocol, origin string, flags ...string) *rig
 	g := &rig{t: t, stopped: make(chan struct{})}
 	g.Gateway, err = gateway.Listen(config, slog.New(slog.NewTextHandler(&g.log, nil)))
 	must(t, err)
+	g.handled = g.CountHandled()
 	var ctx context.Context
 	ctx, g.drain = context.WithCancel(t.Context())
 	go func() {

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// inFolderWithConfig makes larder.yaml a file in the working directory.
+func inFolderWithConfig(t *testing.T, content string) {
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("larder.yaml", []byte(content), 0o600))
+}
+
+func TestFlagBeatsVariableBeatsFile(t *testing.T) {
+	inFolderWithConfig(t, "origin: "+serveOrigin(t, http.NotFound)+"\nmemory: 16MiB\nlisten: ${NOT_SET}\n")
+	for line, want := range map[string]int64{
+		"--config larder.yaml":                                    16 << 20,
+		"LARDER_CONFIG=larder.yaml LARDER_MEMORY=":                16 << 20,
+		"LARDER_CONFIG=other.yaml --config larder.yaml":           16 << 20,
+		"--config larder.yaml LARDER_MEMORY=64MiB":                64 << 20,
+		"--config larder.yaml LARDER_MEMORY=64MiB --memory 32MiB": 32 << 20,
+		"--config larder.yaml --memory 256MiB":                    256 << 20,
+	} {
+		if got := serve(t, line).memoryBudget(""); got != want {
+			t.Errorf("%q: the budget is %d; want %d", line, got, want)
+		}
+	}
+}
+
+func TestCheckAndServeListEveryError(t *testing.T) {
+	inFolderWithConfig(t, `origin: shop.test
+memroy: 1GiB
+rules:
+  - {path: /a, max_age: 0}
+  - {path: /b, max_age: 1m, scope: user, edge_max_age: 1m}
+  - {path: /c, scope: "${LARDER_ADMIN_TOKEN}"}
+refresh: {header: "a b"}
+`)
+	want := regexp.MustCompile(`^larder.yaml:1: error: origin must be a URL.*
+larder.yaml:2: error: unknown key "memroy"; the nearest valid one is "memory"
+larder.yaml:4: error: .*no_store.*
+larder.yaml:5: error: .*edge_max_age.*
+larder.yaml:6: error: .*scope.*
+larder.yaml:7: error: .*refresh.*
+$`)
+	for _, line := range []string{"check larder.yaml", "serve --config larder.yaml"} {
+		stdout, stderr, status := run(t, line+" LARDER_ADMIN_TOKEN=hunter2")
+		if status != 1 || stdout != "" || !want.MatchString(stderr) || strings.Contains(stderr, "hunter2") {
+			t.Errorf("%q: status %d, %q,\n%s", line, status, stdout, stderr)
+		}
+	}
+	if _, stderr, status := run(t, "check missing.yaml"); status != 1 || !strings.HasPrefix(stderr, "missing.yaml: error: the file cannot be read") {
+		t.Errorf("status %d, %q", status, stderr)
+	}
+}
+
+func TestWarningStopsNeitherCheckNorServe(t *testing.T) {
+	inFolderWithConfig(t, "rules:\n  - {path: /, max_age: 1m}\n  - {path: /a, max_age: 1h}\n")
+	origin := "LARDER_ORIGIN=" + serveOrigin(t, http.NotFound)
+	stdout, stderr, status := run(t, origin+" check larder.yaml")
+	if status != 0 || stdout != "larder.yaml: no errors\n" || !strings.HasPrefix(stderr, "larder.yaml:3: warning: ") {
+		t.Errorf("status %d, %q, %q", status, stdout, stderr)
+	}
+	s := launch(t, origin+" --config larder.yaml")
+	s.awaitLog(`level=WARN .* at=larder.yaml:3$`)
+	s.awaitLog(`msg=serving`)
+}
+
+func TestCheckOpensNeitherPortNorStore(t *testing.T) {
+	taken := strings.TrimPrefix(serveOrigin(t, http.NotFound), "http://")
+	inFolderWithConfig(t, "origin: http://shop.test\nstore: sqlite:cache.db\nlisten: "+taken)
+	if _, stderr, status := run(t, "LARDER_LISTEN= check larder.yaml"); status != 0 || stderr != "" {
+		t.Errorf("status %d, %q", status, stderr)
+	}
+	if files, _ := filepath.Glob("cache.db*"); files != nil {
+		t.Errorf("check made %q", files)
+	}
+	if _, stderr, status := run(t, "LARDER_LISTEN= serve --config larder.yaml"); status != 1 || !strings.HasPrefix(stderr, "larder.yaml:3: error: listen: ") {
+		t.Errorf("serve: status %d, %q", status, stderr)
+	}
+	if _, err := os.Stat("cache.db"); err != nil {
+		t.Errorf("serve did not open the store: %v", err)
+	}
+}

@@ -1,0 +1,24 @@
+package gateway
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	"github.com/larder-cache/larder/httpcache"
+)
+
+// CountHandled counts the requests that reach net/http. It must be called before Serve.
+func (g *Gateway) CountHandled() *atomic.Int64 {
+	count, next := new(atomic.Int64), g.server.Handler
+	g.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		count.Add(1)
+		next.ServeHTTP(w, r)
+	})
+	return count
+}
+
+// Caching returns what the middleware would be given.
+func (c *Config) Caching() httpcache.Config {
+	origins, _ := c.origins()
+	return c.caching(origins)
+}

@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/yamlfile"
+)
+
+// An origin is one base URL. However many rules name it, it has one proxy and one budget.
+type origin struct {
+	url    *url.URL
+	limits *Limits // nil if they are all learned
+	rules  []int   // those that name it
+	proxy  *proxy  // nil until the gateway starts
+}
+
+// origins returns those that are valid, the main one first.
+func (c *Config) origins() (origins []*origin, problems yamlfile.Problems) {
+	if c.Origin == "" && c.file.parsed != nil && c.file.places["origin"] == nil {
+		problems = append(problems, c.file.parsed.Root.Problem("origin is missing; give it here, as --origin or as LARDER_ORIGIN"))
+	} else if u, err := c.originURL(c.Origin); err != nil {
+		problems = c.locate(err)
+	} else {
+		origins = append(origins, &origin{url: u, limits: &c.Limits})
+	}
+	for i := range c.file.rules {
+		r := &c.file.rules[i]
+		if r.originAt == nil || r.originAt.Failed() {
+			continue
+		}
+		u, err := c.originURL(r.originURL)
+		if err != nil {
+			problems = append(problems, inRule(r.originAt, err))
+			continue
+		}
+		at := slices.IndexFunc(origins, func(o *origin) bool { return sameOrigin(o.url, u) })
+		if at < 0 {
+			at, origins = len(origins), append(origins, &origin{url: u})
+		}
+		o := origins[at]
+		o.rules = append(o.rules, i)
+		if r.budgetAt == nil || r.budgetAt.Failed() {
+			continue
+		}
+		if err := r.limits.check(); err != nil {
+			problems = append(problems, inRule(r.budgetAt, err))
+		} else if o.limits = cmp.Or(o.limits, &r.limits); *o.limits != r.limits {
+			problems = append(problems, r.budgetAt.Problem("an origin has one budget, and this one's is set otherwise by an earlier rule or at the top level"))
+		}
+	}
+	return origins, problems
+}
+
+// caching returns the middleware's configuration.
+func (c *Config) caching(origins []*origin) httpcache.Config {
+	config := httpcache.Config{
+		Proxy:              true,
+		MaxObjectSize:      int64(c.MaxObject),
+		StaleIfUnreachable: cmp.Or(c.StaleIfUnreachable, -1),
+		BypassCookies:      c.file.bypassCookies,
+		Refresh:            c.file.refresh,
+		EdgeObeysVary:      c.file.edgeObeysVary,
+	}
+	for _, r := range c.file.rules {
+		config.Rules = append(config.Rules, r.Rule)
+	}
+	// Gateways for different origins can share a ledger, but never a response. The
+	// middleware cannot see which URL a rule's handler stands for, so its name says.
+	config.Name = "gateway"
+	for _, o := range origins {
+		config.Aliases = append(config.Aliases, o.url.String())
+		config.Name += " " + o.url.String()
+		for _, i := range o.rules {
+			r := &config.Rules[i]
+			r.Origin = o.proxy // before the start a nil one, which still tells Check that there is one
+			config.Name += fmt.Sprintf(" %q %q", r.Host, r.Path)
+		}
+	}
+	config.Name += " " + strconv.FormatBool(c.PreserveHost)
+	return config
+}
+
+// originURL never quotes the setting, which may hold a password.
+func (c *Config) originURL(setting string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(setting))
+	switch {
+	case err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "":
+		return nil, errors.New("--origin must be a URL that starts with http:// or https://, such as https://api.example.com")
+	case u.User != nil:
+		return nil, errors.New("--origin must not hold a user name or password")
+	case u.RawQuery != "" || u.Fragment != "":
+		return nil, errors.New("--origin must not have a query or a fragment")
+	case portOf(u) == 0:
+		return nil, errors.New("--origin must have a port between 1 and 65535")
+	case isSelf(u, c.Listen):
+		return nil, fmt.Errorf("--origin is the gateway's own address (%s); give it another with --listen", c.Listen)
+	case isSelf(u, c.Admin):
+		return nil, fmt.Errorf("--origin is the admin API's address (%s); give that another with --admin", c.Admin)
+	}
+	return u, nil
+}
+
+func isSelf(origin *url.URL, address string) bool {
+	own, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return false // it is off, or checkAddresses refuses it
+	}
+	host := net.ParseIP(origin.Hostname())
+	if strings.EqualFold(origin.Hostname(), "localhost") || host.IsUnspecified() {
+		host = net.IPv4(127, 0, 0, 1)
+	}
+	everywhere := own.IP == nil || own.IP.IsUnspecified()
+	return portOf(origin) == own.Port && ((everywhere && host.IsLoopback()) || (host != nil && own.IP.Equal(host)))
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && portOf(a) == portOf(b) && basePathOf(a) == basePathOf(b)
+}
+
+// basePathOf returns it escaped, without a final slash.
+func basePathOf(u *url.URL) string { return strings.TrimRight(u.EscapedPath(), "/") }
+
+// portOf returns 0 for a port that is out of range.
+func portOf(u *url.URL) int {
+	switch port, err := strconv.ParseUint(u.Port(), 10, 16); {
+	case err == nil:
+		return int(port)
+	case u.Port() != "":
+		return 0
+	case u.Scheme == "https":
+		return 443
+	default:
+		return 80
+	}
+}
