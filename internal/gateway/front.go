@@ -27,6 +27,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, reason, status)
 		return
 	}
+	dropHopByHop(r.Header)
 	from := f.peerAt(r.RemoteAddr)
 	from.forward(r.Header)
 	// The gateway does not take this offer up, and the origin must not be given it:
@@ -45,6 +46,23 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w = stream
 	}
 	f.next.ServeHTTP(w, r)
+}
+
+// dropHopByHop removes the headers that Connection names. The proxy would do that too,
+// but only after a rule has set its origin_headers, which a client could thus remove.
+func dropHopByHop(h http.Header) {
+	for i, line := range h["Connection"] {
+		options := slices.DeleteFunc(strings.Split(line, ","), func(option string) bool {
+			switch name := http.CanonicalHeaderKey(strings.TrimSpace(option)); name {
+			case "Close", "Connection", "Keep-Alive", "Te", "Upgrade": // the proxy acts on these
+				return false
+			default:
+				delete(h, name)
+				return true
+			}
+		})
+		h["Connection"][i] = strings.Join(options, ",")
+	}
 }
 
 func (f *front) refusal(r *http.Request) (status int, reason string) {
