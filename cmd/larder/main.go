@@ -32,14 +32,19 @@ func main() {
 	}
 	parsed := parse(new(commands), args)
 	err := parsed.Run()
+	exitOnProblems(err)
+	parsed.FatalIfErrorf(err)
+}
+
+// exitOnProblems prints them as they are, since each line has its own prefix.
+func exitOnProblems(err error) {
 	if problems, ok := errors.AsType[yamlfile.Problems](err); ok {
 		fmt.Fprintln(os.Stderr, problems)
 		os.Exit(1)
 	}
-	parsed.FatalIfErrorf(err)
 }
 
-// parse ends the process if the arguments or the variables are wrong.
+// parse ends the process if the arguments, the variables or the file are wrong.
 func parse(into *commands, args []string) *kong.Context {
 	parser := kong.Must(into,
 		kong.Name("larder"),
@@ -48,6 +53,7 @@ func parse(into *commands, args []string) *kong.Context {
 	)
 	dropIdleVariables(parser, args)
 	parsed, err := parser.Parse(args)
+	exitOnProblems(err)
 	if err != nil {
 		// It may quote an argument, such as a store's URL that has lost its flag.
 		parser.Fatalf("%s", keys.Redact(err.Error()))

@@ -99,7 +99,7 @@ func (c *Config) checkSettings() (errs []error) {
 	refuse(c.StoreTimeout < 0, "--store-timeout is %v; it must be positive", c.StoreTimeout)
 	refuse(c.Memory < 1<<20, "--memory is %v; it must be at least 1MiB", c.Memory)
 	refuse(c.MaxObject > c.Memory/4, "--max-object is %v; it must be at most a quarter of --memory (%v)", c.MaxObject, c.Memory)
-	if err := c.Limits.check(); err != nil {
+	if err := c.checkBudget(); err != nil {
 		errs = append(errs, err)
 	}
 	if err := storeurl.Check(c.Store); err != nil && c.hasStore() {
@@ -111,7 +111,7 @@ func (c *Config) checkSettings() (errs []error) {
 	return errs
 }
 
-func (l *Limits) check() error {
+func (l *Limits) checkBudget() error {
 	switch {
 	case l.BudgetRequests < 0 || l.BudgetPer < 0 || l.BudgetConcurrency < 0:
 		return errors.New("--budget-requests, --budget-per and --budget-concurrency must not be negative")

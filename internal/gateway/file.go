@@ -3,6 +3,7 @@ package gateway
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ type fromFile struct {
 }
 
 // BeforeResolve reads the file into the settings that no flag or variable gives. kong calls
-// it for any command that embeds a Config. Check and Listen report what was wrong.
+// it for any command that embeds a Config.
 func (c *Config) BeforeResolve(ctx *kong.Context) error {
 	c.file = fromFile{places: map[string]*yamlfile.Value{}, flagOrVariable: map[string]bool{}}
 	for _, flag := range ctx.Flags() {
@@ -43,6 +44,15 @@ func (c *Config) BeforeResolve(ctx *kong.Context) error {
 	}
 	if c.file.parsed = yamlfile.Read(c.File); c.file.parsed.Root != nil {
 		c.file.parsed.Root.Decode(c.keys())
+	}
+	return nil
+}
+
+// AfterApply stops a command whose file was not read whole, even one that starts no gateway.
+// It waits until now so that the error can have the problems of the other settings too.
+func (c *Config) AfterApply() error {
+	if c.file.parsed != nil && len(c.file.parsed.Problems) > 0 {
+		return c.Check()
 	}
 	return nil
 }
@@ -92,7 +102,7 @@ func (c *Config) readSetting(flag *kong.Flag, v *yamlfile.Value) {
 		return // unread, so that it may need a variable that is not set here
 	}
 	c.file.places[flag.Name] = v
-	if networks, ok := flag.Target.Addr().Interface().(*[]Network); ok {
+	if networks, ok := reflect.TypeAssert[*[]Network](flag.Target.Addr()); ok {
 		*networks = readNetworks(v)
 		return
 	}

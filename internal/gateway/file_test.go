@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -12,9 +13,12 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/gateway"
+	"github.com/larder-cache/larder/internal/yamlfile"
 )
 
 const withOrigin = "origin: http://shop.test\n"
@@ -207,8 +211,11 @@ func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 		rule + "origin: http://SHOP.test:80/\n    budget: {shared: true}": "5: error: an origin has one budget",
 	} {
 		config, err := configure(configFlag(t, content))
-		must(t, err)
-		problems := config.Check()
+		problems, unread := errors.AsType[yamlfile.Problems](err)
+		if !unread {
+			must(t, err)
+			problems = config.Check()
+		}
 		if content == "- a" {
 			problems = problems[1:] // the origin is missing too
 		}
@@ -216,6 +223,23 @@ func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 			!strings.Contains(problems.Error(), want) || strings.Contains(problems.Error(), "hunter2") {
 			t.Errorf("%.120q:\n got %v\nwant %s", content, problems, want)
 		}
+	}
+}
+
+func TestAnyCommandThatEmbedsTheSettingsReadsTheFile(t *testing.T) {
+	t.Parallel()
+	var commands struct {
+		Warm struct {
+			gateway.Config `embed:""`
+			Concurrency    int
+		} `cmd:""`
+	}
+	_, err := kong.Must(&commands).Parse([]string{"warm", configFlag(t, withOrigin)})
+	must(t, err)
+	equal(t, "the origin", commands.Warm.Origin, "http://shop.test")
+	_, err = kong.Must(&commands).Parse([]string{"warm", configFlag(t, withOrigin+"concurrency: 1")})
+	if err == nil || !strings.Contains(err.Error(), `unknown key "concurrency"`) {
+		t.Errorf("a flag of the command alone, in the file: got %v", err)
 	}
 }
 

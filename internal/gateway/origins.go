@@ -50,7 +50,7 @@ func (c *Config) origins() (origins []*origin, problems yamlfile.Problems) {
 		if r.budgetAt == nil || r.budgetAt.Failed() {
 			continue
 		}
-		if err := r.limits.check(); err != nil {
+		if err := r.limits.checkBudget(); err != nil {
 			problems = append(problems, inRule(r.budgetAt, err))
 		} else if o.limits = cmp.Or(o.limits, &r.limits); *o.limits != r.limits {
 			problems = append(problems, r.budgetAt.Problem("an origin has one budget, and this one's is set otherwise by an earlier rule or at the top level"))

@@ -188,7 +188,7 @@ func (v *Value) Errorf(format string, args ...any) {
 // Failed reports whether the value, or one inside it, has had an error.
 func (v *Value) Failed() bool { return v.failed || slices.ContainsFunc(v.children, (*Value).Failed) }
 
-// Problem returns an error at the value's line, for a text that may quote what was read from it.
+// Problem returns an error at the value's line, for a text that may quote what was read from the file.
 func (v *Value) Problem(text string) Problem {
-	return Problem{File: v.file.name, Line: v.line, Text: v.conceal(text)}
+	return Problem{File: v.file.name, Line: v.line, Text: v.file.Root.conceal(text)}
 }
