@@ -77,7 +77,7 @@ func (g *Gateway) open() error {
 	if err != nil {
 		return err
 	}
-	if err := g.listenAdmin(); err != nil {
+	if err := g.listenAdmin(middleware); err != nil {
 		return err
 	}
 	return g.listenPublic(middleware)
@@ -134,7 +134,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	return nil
 }
 
-func (g *Gateway) listenAdmin() error {
+func (g *Gateway) listenAdmin(middleware *httpcache.Middleware) error {
 	if g.config.Admin == "off" {
 		return nil
 	}
@@ -147,7 +147,7 @@ func (g *Gateway) listenAdmin() error {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
-	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken)}))
+	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags}))
 	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
 }
