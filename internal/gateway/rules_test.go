@@ -141,3 +141,17 @@ func withoutDigits(r rune) rune {
 	}
 	return r
 }
+
+func TestFragmentStaysUnderTheBasePath(t *testing.T) {
+	t.Parallel()
+	origin := serveOrigin(t, http1, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		if r.URL.Path != "/base/page" {
+			io.WriteString(w, r.URL.Path)
+			return
+		}
+		fmt.Fprintf(w, `<esi:include src="/..;/outside" alt="http://%s/base/inside"/>`, r.Host)
+	}).URL
+	g := startGateway(t, http1, origin+"/base", configFlag(t, "rules: [{path: /page, esi: true}]"))
+	equal(t, "the page", g.get("/page").text, "/base/inside")
+}
