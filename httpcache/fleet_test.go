@@ -37,10 +37,15 @@ func (s *fleetStore) Sync(ctx context.Context, name string, request store.Reques
 // inFleet gives a test two nodes on one store, each with an origin of its own.
 func inFleet(t *testing.T, name string, test func(a, b *rig, shared *fleetStore)) {
 	t.Helper()
+	usual.inFleet(t, name, test)
+}
+
+func (s setup) inFleet(t *testing.T, name string, test func(a, b *rig, shared *fleetStore)) {
+	t.Helper()
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			shared := &fleetStore{Store: memstore.New(1000)}
-			a, b := newNode(t, usual, shared), newNode(t, usual, shared)
+			a, b := newNode(t, s, shared), newNode(t, s, shared)
 			test(a, b, shared)
 			synctest.Wait()
 			if n := a.cache.Stats().InFlightBytes + b.cache.Stats().InFlightBytes; n != 0 {

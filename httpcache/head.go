@@ -218,6 +218,9 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 		space:          f.route.space,
 		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
 	}
+	if stale := f.load.Trace().Inherited(); why == detailUnvouched && stale.Status != 0 {
+		f.passing.outcome.status, f.passing.outcome.detail = engine.Stale, partDetail(stale.Err)
+	}
 	f.copyHeader(h)
 	f.tagOuterLoad(f.load) // a Transport's caller goes on as soon as it has the head
 	f.guardUnstored(f.w.Header(), f.load.Trace(), why)

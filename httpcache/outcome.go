@@ -110,11 +110,16 @@ func (o *outcome) inherit(load *engine.Load) time.Duration {
 	}
 	part := load.Trace().Inherited()
 	if part.Status != 0 && o.status == engine.Miss {
-		if o.status, o.detail, o.cause = engine.Stale, detailStalePart, part.Err; errors.Is(part.Err, engine.ErrUnconfirmed) {
-			o.detail = detailUnconfirmed
-		}
+		o.status, o.detail, o.cause = engine.Stale, partDetail(part.Err), part.Err
 	}
 	return part.Age
+}
+
+func partDetail(cause error) detail {
+	if errors.Is(cause, engine.ErrUnconfirmed) {
+		return detailUnconfirmed
+	}
+	return detailStalePart
 }
 
 // time gives the outcome the age of an entry, if there is one.

@@ -1,0 +1,303 @@
+package httpcache_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/memstore"
+)
+
+var application = usual.inApplication()
+
+func (r *rig) render(policy larder.Policy, body func(*http.Request) string) {
+	r.serve(func(w http.ResponseWriter, q *http.Request) {
+		larder.SetPolicy(q.Context(), policy)
+		io.WriteString(w, body(q))
+	})
+}
+
+func always(body string) func(*http.Request) string {
+	return func(*http.Request) string { return body }
+}
+
+// cartOf defines a per-user query, and returns a reader of it for the user in a request's cookie.
+func (r *rig) cartOf() func(*http.Request) string {
+	cart := larder.Define(r.cache, "cart", larder.Policy{Private: true, MaxAge: time.Hour}, func(_ context.Context, user string) (string, error) {
+		return "cart of " + user, nil
+	})
+	return func(q *http.Request) string {
+		res, _ := cart.Get(larder.WithUser(q.Context(), q.Header.Get("Cookie")), q.Header.Get("Cookie"))
+		return res.Value
+	}
+}
+
+func TestPagePolicy(t *testing.T) {
+	application.sub(t, "a page has its policy and the tags of what it read", func(r *rig) {
+		price := "1"
+		product := larder.Define(r.cache, "product", larder.Long, func(ctx context.Context, id string) (string, error) {
+			larder.Tag(ctx, "product:"+id)
+			return price, nil
+		})
+		r.render(larder.Long, func(q *http.Request) string {
+			res, _ := product.Get(q.Context(), "42")
+			return res.Value
+		})
+		r.get("/a", "Cookie: s=ann").is("MISS", 200, "1").has("Cache-Control: public, max-age=0, must-revalidate")
+		r.get("/b").is("MISS", 200, "1")
+		advance(59 * time.Minute)
+		price = "2"
+		r.get("/a", "Cookie: s=bob").is("HIT", 200, "1")
+		r.invalidate("product:42")
+		r.get("/a").is("MISS", 200, "2")
+		r.get("/b").is("MISS", 200, "2")
+		advance(2 * time.Hour)
+		r.get("/a").is("STALE", 200, "2")
+	})
+	application.sub(t, "NoStore", func(r *rig) {
+		r.render(larder.NoStore, always("v1"))
+		r.get("/")
+		r.get("/").is("BYPASS", 200, "v1").says("detail=no-store").has("Cache-Control: private, no-store")
+	})
+	application.sub(t, "one that contradicts itself is reported", func(r *rig) {
+		r.render(larder.Policy{MaxAge: -1}, always("v1"))
+		if r.get("/").is("BYPASS", 200, "v1"); !strings.Contains(r.logged(), "MaxAge is negative") {
+			r.Errorf("the log is %q", r.logged())
+		}
+	})
+	ruled(rule{Path: "/", Policy: larder.Long}).inApplication().sub(t, "it beats a rule's", func(r *rig) {
+		r.render(larder.Policy{MaxAge: time.Minute}, always("v1"))
+		r.get("/").says("ttl=60")
+	})
+}
+
+func TestPrivatePage(t *testing.T) {
+	private := larder.Policy{Private: true, MaxAge: time.Minute}
+	application.sub(t, "it is kept for each user", func(r *rig) {
+		r.render(private, r.cartOf())
+		for _, label := range []string{"MISS", "HIT"} {
+			for _, user := range []string{"s=ann", "s=bob"} {
+				r.get("/", "Cookie: "+user).is(label, 200, "cart of "+user).has("Cache-Control: private, no-cache", "Vary: Authorization, Cookie")
+			}
+			r.get("/").is("BYPASS", 200, "").has("Cache-Control: private, no-cache")
+		}
+		r.invalidate(larder.UserTag("s=ann"))
+		r.get("/", "Cookie: s=ann").is("MISS", 200, "cart of s=ann")
+		if r.get("/", "Cookie: s=bob").is("HIT", 200, "cart of s=bob"); strings.Contains(r.logged(), "WARN") {
+			r.Errorf("the log is %q", r.logged())
+		}
+	})
+	application.sub(t, "users who miss together each get their own, once", func(r *rig) {
+		clients := []*client{r.get("/", "Cookie: s=ann"), r.get("/", "Cookie: s=bob"), r.get("/", "Cookie: s=bob"), r.get("/", "Cookie: s=ann")}
+		for range 2 {
+			turn := r.turn()
+			turn.do(func() { larder.SetPolicy(turn.Context(), private) }).answer(200, turn.Header.Get("Cookie"))
+		}
+		for _, c := range clients {
+			if want := c.request.Header.Get("Cookie"); string(c.complete().body) != want {
+				r.Errorf("%s got %s", want, c.body)
+			}
+		}
+		r.asked(2)
+	})
+	application.sub(t, "a 304 does not make it everyone's", func(r *rig) {
+		policy := private
+		r.serve(func(w http.ResponseWriter, q *http.Request) {
+			if larder.SetPolicy(q.Context(), policy); !httpcache.NotModified(w, q, "1") {
+				io.WriteString(w, map[bool]string{true: q.Header.Get("Cookie"), false: "shared"}[policy.Private])
+			}
+		})
+		r.get("/", "Cookie: s=ann").is("MISS", 200, "s=ann")
+		advance(time.Minute)
+		policy = larder.Long
+		r.get("/", "Cookie: s=ann").is("MISS", 200, "shared")
+		r.get("/", "Cookie: s=bob").is("HIT", 200, "shared")
+	})
+}
+
+func TestPageThatSetsNothing(t *testing.T) {
+	application.sub(t, "it gets Short if it is anonymous", func(r *rig) {
+		r.echo("Accept-Language")
+		r.get("/", browser...).is("MISS", 200, "/|").has("Cache-Control: no-cache")
+		r.get("/", append(browser, "Cookie: _ga=1")...).is("HIT", 200, "/|")
+		r.get("/", append(browser, "Accept-Language: de")...).is("MISS", 200, "/|de")
+		advance(9 * time.Second)
+		r.get("/", browser...).is("STALE", 200, "/|")
+		advance(10 * time.Second)
+		r.get("/", browser...).is("MISS", 200, "/|")
+	})
+	for _, header := range []string{"Cookie", "Authorization", "X-User-Id"} {
+		application.sub(t, "a request with "+header+" neither uses nor fills it", func(r *rig) {
+			r.echo(header)
+			r.get("/", header+": a=1").is("BYPASS", 200, "/|a=1")
+			r.get("/").is("MISS", 200, "/|")
+			r.get("/", header+": a=1").is("BYPASS", 200, "/|a=1")
+			r.getAs("ann", "/").is("BYPASS", 200, "/|")
+			r.get("/").is("HIT", 200, "/|")
+		})
+	}
+	usual.sub(t, "behind a proxy it is not stored", func(r *rig) {
+		r.echo()
+		r.get("/").is("BYPASS", 200, "/").has("Cache-Control:")
+	})
+}
+
+func TestSharedPageThatReadsUserData(t *testing.T) {
+	routers := map[string]func(*httpcache.Middleware, http.HandlerFunc) http.Handler{
+		"ServeMux": func(m *httpcache.Middleware, page http.HandlerFunc) http.Handler {
+			mux := http.NewServeMux()
+			mux.Handle("/p/{id}", page)
+			return m.Handler(mux)
+		},
+		"around chi": func(m *httpcache.Middleware, page http.HandlerFunc) http.Handler {
+			router := chi.NewRouter()
+			router.Get("/p/{id}", page)
+			return m.Handler(router)
+		},
+		"inside chi": func(m *httpcache.Middleware, page http.HandlerFunc) http.Handler {
+			router := chi.NewRouter()
+			router.Use(m.Handler)
+			router.Get("/p/{id}", page)
+			return router
+		},
+	}
+	for name, route := range routers {
+		application.sub(t, name, func(r *rig) {
+			r.handler = route(r.middleware, r.serveOrigin)
+			r.render(larder.Long, r.cartOf())
+			for i, user := range []string{"s=ann", "s=bob", "s=ann"} {
+				r.get(fmt.Sprint("/p/", i/2), "Cookie: "+user).is("BYPASS", 200, "cart of "+user).has("Cache-Control: private, no-cache")
+			}
+			if log := r.logged(); strings.Count(log, "WARN") != 1 || !strings.Contains(log, "route=/p/{id} query=cart") {
+				r.Errorf("the log is %q", log)
+			}
+		})
+	}
+	application.sub(t, "a header that leaves before the handler has ended says private", func(r *rig) {
+		c := r.get("/")
+		turn := r.turn().stream("begun", shared, "CDN-Cache-Control: max-age=60")
+		c.received("begun").has("Cache-Control: private, max-age=60", "CDN-Cache-Control:")
+		turn.end()
+		r.get("/").is("HIT", 200, "begun").has(shared)
+	})
+	application.sub(t, "so does that of a request that skips the cache", func(r *rig) {
+		cart := r.cartOf()
+		r.serve(func(w http.ResponseWriter, q *http.Request) { respond(w, 200, cart(q), shared, length(13)) })
+		r.get("/", "Cookie: s=ann", "Cache-Control: no-store").is("BYPASS", 200, "cart of s=ann").has("Cache-Control: private, no-cache")
+	})
+}
+
+func TestInsideChi(t *testing.T) {
+	application.run(t, func(r *rig) {
+		var pattern string
+		release, router, shop := make(chan struct{}), chi.NewRouter(), chi.NewRouter()
+		router.Use(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
+				next.ServeHTTP(w, q)
+				pattern = chi.RouteContext(q.Context()).RoutePattern()
+			})
+		})
+		router.With(r.middleware.Handler).Mount("/shop", shop)
+		shop.Get("/{id}", func(w http.ResponseWriter, q *http.Request) {
+			if q.Header.Get("Referer") != "" {
+				<-release
+			}
+			io.WriteString(w, chi.URLParam(q, "id"))
+		})
+		r.handler = router
+		if r.get("/shop/1").is("MISS", 200, "1"); pattern != "/shop/{id}" {
+			r.Errorf("outer middleware sees the pattern %q", pattern)
+		}
+		advance(2 * time.Second)
+		// Its refresh outlasts it, and the requests that follow are given its recycled state.
+		r.get("/shop/1", "Referer: slow").is("STALE", 200, "1")
+		for i := 2; i < 20; i++ {
+			r.get(fmt.Sprint("/shop/", i)).is("MISS", 200, fmt.Sprint(i))
+		}
+		close(release)
+		synctest.Wait()
+		r.get("/shop/1").is("HIT", 200, "1")
+		r.do("HEAD", "/shop/cold").is("MISS", 200, "")
+		r.get("/shop/cold").is("HIT", 200, "cold")
+	})
+}
+
+func TestNotModified(t *testing.T) {
+	application.run(t, func(r *rig) {
+		version, renders := "1", 0
+		r.serve(func(w http.ResponseWriter, q *http.Request) {
+			if httpcache.NotModified(w, q, version) {
+				return
+			}
+			renders++
+			larder.SetPolicy(q.Context(), anHour)
+			io.WriteString(w, "page "+version)
+		})
+		etag := r.get("/").is("MISS", 200, "page 1").header.Get("Etag")
+		advance(time.Hour)
+		r.get("/").is("MISS", 200, "page 1").says("fwd-status=304", "ttl=3600")
+		r.get("/", "If-None-Match: "+etag).is("HIT", 304, "")
+		version = "2\n\"x"
+		advance(time.Hour)
+		if r.get("/").is("MISS", 200, "page "+version); renders != 2 {
+			r.Errorf("it was rendered %d times, want 2", renders)
+		}
+
+		version, r.handler = "1", http.HandlerFunc(r.serveOrigin)
+		r.get("/", `If-None-Match: "0", `+etag).is("", 304, "")
+		r.do("POST", "/", "If-None-Match: "+etag).is("", 200, "page 1")
+	})
+}
+
+func TestSetCacheControl(t *testing.T) {
+	for policy, want := range map[larder.Policy][]string{
+		{}: {"Cache-Control: public, max-age=1, stale-while-revalidate=9", "Vary: Origin"},
+		{MaxAge: time.Minute, StaleIfError: time.Hour}: {"Cache-Control: public, max-age=60, stale-if-error=3600"},
+		{MaxAge: time.Minute, Private: true}:           {"Cache-Control: private, max-age=60", "Vary: Origin, Authorization, Cookie"},
+		{NoStore: true}:                                {"Cache-Control: private, no-store"},
+		{MaxAge: -1}:                                   {"Cache-Control: private, no-store"},
+	} {
+		h := httptest.NewRecorder().Header()
+		addLines(h, []string{"Vary: Origin", "CDN-Cache-Control: max-age=9"})
+		httpcache.SetCacheControl(h, policy)
+		checkLines(t, policy.String(), h, append(want, "CDN-Cache-Control:"))
+	}
+}
+
+func TestDeploy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := memstore.New(1000)
+		node := func(deploy string, lifetime time.Duration) *rig {
+			s := ruled(rule{Path: "/kept", Policy: anHour, AcrossDeploys: true}, rule{Path: "/ruled", Policy: larder.Policy{MaxAge: lifetime}}).inApplication()
+			s.deploy = deploy
+			r := newNode(t, s, shared)
+			r.render(anHour, always(deploy))
+			return r
+		}
+		old := node("1", time.Hour)
+		for _, path := range []string{"/kept", "/ruled", "/plain"} {
+			old.get(path).is("MISS", 200, "1")
+			node("1", time.Hour).get(path).is("HIT", 200, "1")
+		}
+		next := node("2", time.Hour)
+		next.get("/kept").is("HIT", 200, "1")
+		next.get("/ruled").is("MISS", 200, "2")
+		next.get("/plain").is("MISS", 200, "2")
+		node("1", time.Minute).get("/ruled").is("MISS", 200, "1") // the rule has changed
+
+		// Without a deploy, an application's pages are its build's: a proxy's name for them is another.
+		node("", time.Hour).get("/plain").is("MISS", 200, "")
+		node("", time.Hour).get("/plain").is("HIT", 200, "")
+		newNode(t, usual, shared).store("/plain", "proxy", minute)
+	})
+}
