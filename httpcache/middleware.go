@@ -40,6 +40,10 @@ type Config struct {
 	// Each Middleware of a Cache needs a different one.
 	Name string
 
+	// Deploy names the build whose responses these are in a shared store. The default is
+	// larder.Config.Deploy, which covers values too, or else this program's VCS revision.
+	Deploy string
+
 	// Rules say how requests are cached. Without one that matches, the response decides.
 	Rules []Rule
 	// BypassCookies are added to those of every rule, and also apply where there is none.
@@ -129,7 +133,7 @@ func (m *Middleware) newSpace(config *Config, name string, acrossDeploys bool) *
 	if !e.Shared() {
 		return e.Space("http", new(byte))
 	}
-	deploy := e.Deploy
+	deploy := cmp.Or(config.Deploy, e.Deploy)
 	if acrossDeploys {
 		deploy = ""
 	} else if deploy == "" && !config.Proxy {

@@ -279,7 +279,7 @@ func TestDeploy(t *testing.T) {
 		shared := memstore.New(1000)
 		node := func(deploy string, lifetime time.Duration) *rig {
 			s := ruled(rule{Path: "/kept", Policy: anHour, AcrossDeploys: true}, rule{Path: "/ruled", Policy: larder.Policy{MaxAge: lifetime}}).inApplication()
-			s.deploy = deploy
+			s.Deploy = deploy
 			r := newNode(t, s, shared)
 			r.render(anHour, always(deploy))
 			return r

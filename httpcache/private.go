@@ -89,7 +89,9 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 		keepPrivate(h)
 	case q.personal || why == detailCookie || why == detailUnvouched || q.privateAtEdge(h) || (q.route.scope != "" && q.bypass != ""):
 		keepFromEdge(h)
-	case q.route.renders && h["Content-Length"] == nil && invitesSharing(h):
+	case why == detailTooLarge || why == detailPartial || why == detailHead:
+		// These are downloads of a declared length, which a CDN is there for.
+	case q.route.renders && invitesSharing(h):
 		keepFromEdge(h) // the handler may yet read one user's data
 	}
 }

@@ -63,8 +63,7 @@ type rig struct {
 type setup struct {
 	memory int64
 	// pages is set for an application's middleware. Without it, the middleware is a proxy's.
-	pages  bool
-	deploy string
+	pages bool
 	httpcache.Config
 }
 
@@ -78,7 +77,7 @@ func newNode(t *testing.T, s setup, shared store.Store) *rig {
 	r := &rig{T: t}
 	var err error
 	r.cache, err = larder.New(larder.Config{
-		Memory: s.memory, Deploy: s.deploy, Store: shared, LoadTimeout: loadTimeout, Logger: slog.New(slog.NewTextHandler(logWriter{r}, nil)),
+		Memory: s.memory, Store: shared, LoadTimeout: loadTimeout, Logger: slog.New(slog.NewTextHandler(logWriter{r}, nil)),
 	})
 	if err != nil {
 		t.Fatal(err)
