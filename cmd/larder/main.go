@@ -22,6 +22,8 @@ import (
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Cache a site or API."`
 	Check   checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
+	Warm    warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
+	Export  exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
