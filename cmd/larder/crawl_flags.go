@@ -30,7 +30,7 @@ type crawlFlags struct {
 }
 
 // BeforeReset is called by kong before it prints help or checks for missing flags.
-func (*crawlFlags) BeforeReset(parsed *kong.Context) error {
+func (*crawlFlags) BeforeReset(parsed *kong.Context) error { //nolint:unparam // kong sets the signature
 	for _, flag := range parsed.Flags() {
 		if flag.Group != nil {
 			flag.Required = false

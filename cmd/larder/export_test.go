@@ -66,7 +66,7 @@ func TestExportKeepsThePreviousFileWhenTheOriginFails(t *testing.T) {
 		case "/silent":
 			panic(http.ErrAbortHandler)
 		case "/moved":
-			http.Redirect(w, r, "/elsewhere", 302)
+			http.Redirect(w, r, "/elsewhere", http.StatusFound)
 		case "/coded":
 			w.Header().Set("Content-Encoding", "odd")
 		default:

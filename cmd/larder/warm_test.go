@@ -120,7 +120,7 @@ func TestWarmReportsEachOutcome(t *testing.T) {
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
 		case "/old":
-			http.Redirect(w, r, "/new?key=hunter2", 301)
+			http.Redirect(w, r, "/new?key=hunter2", http.StatusMovedPermanently)
 		case "/gone", "/new":
 			http.NotFound(w, r)
 		default:

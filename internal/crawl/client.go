@@ -90,7 +90,7 @@ func (c *Client) Get(ctx context.Context, page urllist.Address, extra http.Heade
 		if !held {
 			return response, nil
 		}
-		c.pause.extend(cmp.Or(wait, backoff))
+		c.pause.extend(cmp.Or(wait, backoff), page)
 		Discard(response)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/quota"
+	"github.com/larder-cache/larder/internal/urllist"
 )
 
 // A refusal that names no time is waited out for minPause, then twice as long each time.
@@ -31,13 +32,15 @@ func heldFor(response *http.Response) (wait time.Duration, held bool) {
 type pause struct {
 	mu    sync.Mutex
 	until time.Time
+	// page is the one that was refused. If that is always the same, the user needs to know which.
+	page urllist.Address
 }
 
-func (p *pause) extend(wait time.Duration) {
+func (p *pause) extend(wait time.Duration, page urllist.Address) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if until := time.Now().Add(wait); until.After(p.until) {
-		p.until = until
+		p.until, p.page = until, page
 	}
 }
 
@@ -45,6 +48,16 @@ func (p *pause) left() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Until(p.until)
+}
+
+// describe returns what to add to the reason why a run has stopped.
+func (p *pause) describe() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Until(p.until) <= 0 {
+		return ""
+	}
+	return " while a rate limit held back " + p.page.String()
 }
 
 func (p *pause) wait(ctx context.Context) error {

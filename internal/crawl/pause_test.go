@@ -98,7 +98,7 @@ func TestDeadlineEndsAPause(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		report := warmFrom(ctx, 5, func(w http.ResponseWriter, _ *http.Request) { answer{429, "MISS", "", "3600"}.send(w) })
-		if time.Since(start) != time.Minute || report.Unfinished != 5 || !strings.Contains(report.Err().Error(), "rate limit") {
+		if time.Since(start) != time.Minute || report.Unfinished != 5 || !strings.Contains(report.Err().Error(), "a rate limit held back /") {
 			t.Errorf("after %v: %v, %v", time.Since(start), report, report.Err())
 		}
 	})

@@ -63,10 +63,7 @@ func (c *Client) Run(ctx context.Context, job Job, progress func()) *Report {
 		report.Pages = append(report.Pages, listed[i])
 	}
 	if report.Unfinished > 0 {
-		report.Stopped = context.Cause(ctx).Error()
-		if c.pause.left() > 0 {
-			report.Stopped += " while waiting for the origin's rate limit"
-		}
+		report.Stopped = context.Cause(ctx).Error() + c.pause.describe()
 	}
 	return report
 }

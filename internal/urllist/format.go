@@ -115,7 +115,7 @@ func scanSitemap(r io.Reader, found func(entry) error) (line int, err error) {
 	}
 }
 
-var errHTML = errors.New("it is an HTML page, not a sitemap or a URL list: a site's robots.txt often names its sitemap")
+var errHTML = errors.New("it is an HTML page, not a sitemap or a URL list: give a single page with --url, or look for the sitemap in robots.txt")
 
 func checkRoot(name string) error {
 	switch strings.ToLower(name) {

@@ -158,7 +158,7 @@ func TestOnlyTheNamedHostIsCalled(t *testing.T) {
 		case r.URL.Path == "/own.xml":
 			io.WriteString(w, urlset("/own"))
 		default:
-			http.Redirect(w, r, other.URL+"/?key=hunter2", 302)
+			http.Redirect(w, r, other.URL+"/?key=hunter2", http.StatusFound)
 		}
 	}))
 	defer named.Close()
