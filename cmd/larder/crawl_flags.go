@@ -29,12 +29,15 @@ type crawlFlags struct {
 	gateway.Config `embed:"" group:"A gateway inside this command, which also takes the other flags and variables of serve:"`
 }
 
-// BeforeReset is called by kong before it prints help or checks for missing flags.
-func (*crawlFlags) BeforeReset(parsed *kong.Context) error { //nolint:unparam // kong sets the signature
-	for _, flag := range parsed.Flags() {
-		if flag.Group != nil {
-			flag.Required = false
-			flag.Hidden = !slices.Contains([]string{"origin", "config", "store", "budget-requests", "budget-per"}, flag.Name)
+// BeforeReset makes the gateway's flags optional in warm and export, and hides most. kong calls it
+// before it checks for missing flags or prints any help, that of all commands included.
+func (*commands) BeforeReset(parsed *kong.Context) error { //nolint:unparam // kong sets the signature
+	for _, command := range parsed.Model.Children {
+		for _, flag := range command.Flags {
+			if flag.Group != nil && (command.Name == "warm" || command.Name == "export") {
+				flag.Required = false
+				flag.Hidden = !slices.Contains([]string{"origin", "config", "store", "budget-requests", "budget-per"}, flag.Name)
+			}
 		}
 	}
 	return nil

@@ -200,6 +200,7 @@ func TestMistakesAreFoundBeforeAnythingIsFetched(t *testing.T) {
 func TestHelpHidesTheFlagsOfServeAndTheManualHasTheRest(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/warm.md")
 	must(t, err)
+	expect(t, "--help", 0, "warm [<list> ...]", "export --out=DIR [<list> ...]")
 	help := expect(t, "warm --help", 0, "--language", "--origin") + expect(t, "export --help", 0, "--out")
 	for line := range strings.Lines(help) {
 		if flag, ok := strings.CutPrefix(strings.TrimSpace(line), "--"); ok && len(line)-len(strings.TrimLeft(line, " ")) <= 6 {
