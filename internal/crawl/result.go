@@ -41,11 +41,11 @@ type Result struct {
 }
 
 // Observe notes what the gateway says of a response, and sets the outcome of a stale one.
-// It returns an error if the response is not a page from a gateway.
+// It returns an error if the response is not a whole page from a gateway.
 func (r *Result) Observe(response *http.Response) error {
 	r.Status = response.StatusCode
 	switch r.state, r.reason = cacheStatus(response.Header); {
-	case r.Status >= 500 && strings.HasPrefix(r.reason, "origin-"):
+	case r.Status >= 500 && r.reason != "" && r.reason != "status" && r.reason != "no-store":
 		return fmt.Errorf("%s (%s)", urllist.DescribeStatus(response), r.reason)
 	case r.Status >= 400:
 		return errors.New(urllist.DescribeStatus(response))
@@ -53,6 +53,8 @@ func (r *Result) Observe(response *http.Response) error {
 		return errors.New("the answer lacks Larder's X-Cache and Cache-Status: is --gateway the gateway's address?")
 	case r.reason == "stream":
 		return errors.New("it is a stream, which may never end")
+	case r.reason == "fragment-left-out":
+		return errors.New("a fragment of the page failed, and was left out")
 	case r.state == "STALE":
 		age, _ := strconv.ParseInt(response.Header.Get("Age"), 10, 32)
 		r.Outcome, r.Detail, r.Age = Stale, cmp.Or(r.reason, "unknown"), &age

@@ -31,7 +31,7 @@ func (c *Client) warm(ctx context.Context, page urllist.Page, result *Result) er
 	defer Discard(response)
 	err = result.Observe(response)
 	switch redirect := result.Status/100 == 3; {
-	case result.state == "BYPASS" && result.Status < 300: // a stream too: its body is not waited for
+	case result.state == "BYPASS" && result.Status < 300: // whatever its body is, which is not waited for
 		result.Outcome, result.Detail = notCacheable, cmp.Or(result.reason, "unknown")
 		return nil
 	case err != nil || result.Outcome == Stale:
