@@ -54,7 +54,7 @@ func startGateway(config gateway.Config, trusted bool) (address urllist.Address,
 	if trusted {
 		config.TrustedProxies = []gateway.Network{{Prefix: netip.MustParsePrefix("127.0.0.1/32")}}
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: max(config.LogLevel, slog.LevelWarn)}))
 	g, err := gateway.Listen(config, log)
 	if err != nil {
 		return address, nil, err

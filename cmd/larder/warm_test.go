@@ -222,3 +222,33 @@ func TestWarmWaitsForAFreshResponse(t *testing.T) {
 		expect(t, "warm --url /a --gateway "+s.url, 0, want)
 	}
 }
+
+func TestConfigFileGivesTheRulesAndTheGateway(t *testing.T) {
+	var calls atomic.Int32
+	settings := "origin: " + serveOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		calls.Add(1)
+		io.WriteString(w, r.Header.Get("Accept-Language"))
+	}) + "\nrules: [{path: /, max_age: 1h, languages: [en, de]}]"
+	visit := func(s *server) {
+		t.Helper()
+		got := visitorGets(t, http.DefaultClient, s.url+"/a?utm_source=x", "shop.test", "Accept-Language", "de-AT,de;q=0.9", "Sec-Fetch-Mode", "navigate",
+			"Accept", "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7")
+		if got != "HIT de" {
+			t.Errorf("a browser gets %q", got)
+		}
+	}
+	const page = " LARDER_LISTEN= --url http://shop.test/a --config "
+
+	running := serve(t, "--config "+listOf(t, settings))
+	expect(t, "warm --language de"+page+listOf(t, settings, "listen: "+strings.TrimPrefix(running.url, "http://")), 0, "1 fetched")
+	visit(running)
+
+	shared, dir := listOf(t, settings, "store: sqlite:db"), t.TempDir()
+	expect(t, "warm --language de"+page+shared, 0, "1 fetched")
+	visit(serve(t, "--config "+shared))
+	expect(t, "export --header Accept-Language:de --out "+dir+page+shared, 0, "1 written")
+	expectFiles(t, dir, map[string]string{"a": "de"})
+	if calls.Load() != 2 {
+		t.Errorf("the origin was called %d times; want once for each cache", calls.Load())
+	}
+}
