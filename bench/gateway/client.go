@@ -31,14 +31,22 @@ type answer struct {
 	bodyBytes int64 // as sent, before any decompression
 }
 
-// fetch makes a request and compares the answer, byte for byte, with the origin's.
-func fetch(ctx context.Context, client *http.Client, addr string, r request) (answer, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+r.resource.path(), http.NoBody)
+func (r request) toHTTP(ctx context.Context, addr string) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+r.target(), http.NoBody)
 	if err != nil {
-		return answer{}, err
+		return nil, err
 	}
 	for _, h := range r.headers {
 		req.Header.Set(h.name, h.value)
+	}
+	return req, nil
+}
+
+// fetch makes a request and compares the answer, byte for byte, with the origin's.
+func fetch(ctx context.Context, client *http.Client, addr string, r request) (answer, error) {
+	req, err := r.toHTTP(ctx, addr)
+	if err != nil {
+		return answer{}, err
 	}
 	resp, err := client.Do(req)
 	if err != nil {
@@ -46,9 +54,21 @@ func fetch(ctx context.Context, client *http.Client, addr string, r request) (an
 	}
 	n, err := checkResponse(resp, r)
 	if err := errors.Join(err, resp.Body.Close()); err != nil {
-		return answer{}, fmt.Errorf("GET %s: %w", req.URL.Path, err)
+		return answer{}, fmt.Errorf("GET %s: %w", r.target(), err)
 	}
 	return answer{resp.Header, n}, nil
+}
+
+// awaitHit repeats a request until Larder's header says that it was a hit.
+func awaitHit(r request, ask func() (http.Header, error)) error {
+	// The entry may be committed a moment after its first client has the last byte.
+	const attempts = 10
+	for range attempts {
+		if h, err := ask(); err != nil || h.Get("X-Cache") == "HIT" {
+			return err
+		}
+	}
+	return fmt.Errorf("%s was not a hit in %d requests", r.target(), attempts)
 }
 
 func checkResponse(resp *http.Response, r request) (bodyBytes int64, err error) {
@@ -60,7 +80,7 @@ func checkResponse(resp *http.Response, r request) (bodyBytes int64, err error) 
 	}
 	want := r.resource.body()
 	switch encoding := resp.Header.Get("Content-Encoding"); {
-	case encoding == "gzip" && r.resource.kind == jsonKind:
+	case encoding == "gzip" && r.resource.kind.isText():
 		compressed, err := io.ReadAll(resp.Body)
 		if err != nil {
 			return 0, err

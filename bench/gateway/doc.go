@@ -1,9 +1,15 @@
 // Command gateway measures Larder's gateway against Varnish, nginx and a bare
-// socket, and prints the results as Markdown. Run it from bench/:
+// socket, and its middleware against a bare net/http handler. It prints the
+// results as Markdown. Run it from bench/:
 //
 //	go run ./gateway
 //	go run ./gateway -scenarios hit,miss -servers larder,varnish -rounds 3 -duration 1s
 //	go run ./gateway -scenarios memory
+//	go run ./gateway -scenarios scopes
+//	go run ./gateway -scenarios esi,esi-gzip
+//	go run ./gateway -scenarios middleware-1k,middleware-100k
+//
+// Without -scenarios it runs the groups basic and memory; -help lists the rest.
 //
 // The server under test has one core; the load generator and the origin share
 // another. Servers take turns, so that a noisy moment does not land on one of

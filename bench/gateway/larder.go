@@ -4,21 +4,55 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/larder-cache/larder/httpcache"
 )
 
 // Larder gets no tuning: its defaults are what is being measured.
 func prepareLarder(at site) ([]string, error) {
-	return []string{
+	argv := []string{
 		at.rig.larderBinary, "serve",
 		"--origin", "http://" + at.rig.origin.addr,
 		"--listen", at.addr,
 		"--admin", "off",
 		"--memory", fmt.Sprintf("%dMiB", at.rig.budget/mib),
-	}, nil
+	}
+	if at.scenario.rules.larder == nil {
+		return argv, nil
+	}
+	config, err := larderConfig(at.scenario.rules.larder)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(at.dir, "larder.yaml")
+	return append(argv, "--config", path), os.WriteFile(path, config, 0o644)
+}
+
+// larderConfig writes, as the JSON subset of YAML, the settings that the scenarios' rules use.
+func larderConfig(rules []httpcache.Rule) ([]byte, error) {
+	type vary struct {
+		Headers []string `json:"headers,omitzero"`
+		Cookies []string `json:"cookies,omitzero"`
+	}
+	type rule struct {
+		Path      string          `json:"path"`
+		MaxAge    string          `json:"max_age"`
+		Scope     httpcache.Scope `json:"scope"`
+		Vary      vary            `json:"vary,omitzero"`
+		Languages []string        `json:"languages,omitzero"`
+		ESI       bool            `json:"esi,omitzero"`
+	}
+	written := make([]rule, len(rules))
+	for i, r := range rules {
+		written[i] = rule{r.Path, r.Policy.MaxAge.String(), r.Scope, vary{r.Vary.Headers, r.Vary.Cookies}, r.Languages, r.ESI}
+	}
+	return json.MarshalIndent(map[string]any{"rules": written}, "", "  ")
 }
 
 // buildLarder builds in the parent module, so that the binary has the

@@ -12,12 +12,13 @@ import (
 	"syscall"
 )
 
-// The origin and the bare socket are this same program started again with one
-// of these as its first argument: only a process of its own can be pinned to a
-// core and have its CPU time read.
+// The origin, the bare socket and the application are this same program started
+// again with one of these as its first argument: only a process of its own can
+// be pinned to a core and have its CPU time read.
 const (
-	originRole = "serve-origin"
-	socketRole = "serve-socket"
+	originRole      = "serve-origin"
+	socketRole      = "serve-socket"
+	applicationRole = "serve-application"
 )
 
 func main() {
@@ -33,6 +34,8 @@ func dispatch(args []string) error {
 		return serveOrigin(args[1])
 	case len(args) == 3 && args[0] == socketRole:
 		return serveSocket(args[1], args[2])
+	case len(args) == 5 && args[0] == applicationRole:
+		return serveApplication(args[1], args[2], args[3], args[4])
 	}
 	opts, err := parseOptions(args)
 	if err != nil {

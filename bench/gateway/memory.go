@@ -86,7 +86,7 @@ func measureMemory(ctx context.Context, r *rig, mix bodyMix) (memoryResult, erro
 	if err := requireStored(ctx, client, at.addr, mix.request(0)); err != nil {
 		return memoryResult{}, larder.explain(err)
 	}
-	before, err := r.originCount(ctx)
+	before, err := originCount(ctx, r.origin)
 	if err != nil {
 		return memoryResult{}, err
 	}
@@ -94,7 +94,7 @@ func measureMemory(ctx context.Context, r *rig, mix bodyMix) (memoryResult, erro
 	if err != nil {
 		return memoryResult{}, larder.explain(err)
 	}
-	after, err := r.originCount(ctx)
+	after, err := originCount(ctx, r.origin)
 	if err != nil {
 		return memoryResult{}, err
 	}
@@ -107,18 +107,10 @@ func measureMemory(ctx context.Context, r *rig, mix bodyMix) (memoryResult, erro
 
 // requireStored rules out meeting the limit by caching nothing.
 func requireStored(ctx context.Context, client *http.Client, addr string, r request) error {
-	// The entry may be committed a moment after its first client has the last byte.
-	const attempts = 10
-	for range attempts {
+	return awaitHit(r, func() (http.Header, error) {
 		got, err := fetch(ctx, client, addr, r)
-		if err != nil {
-			return err
-		}
-		if got.header.Get("X-Cache") == "HIT" {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s was not a hit in %d requests", r.resource.path(), attempts)
+		return got.header, err
+	})
 }
 
 // push fetches distinct URLs until their bodies add up to total bytes, and returns how many.

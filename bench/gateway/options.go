@@ -35,14 +35,17 @@ type options struct {
 }
 
 func parseOptions(args []string) (options, error) {
-	var serverNames, scenarioNames []string
+	var serverNames, groupNames, scenarioNames []string
 	for _, s := range allServers {
 		serverNames = append(serverNames, s.name)
 	}
 	for _, sc := range allScenarios(minBudget) {
 		scenarioNames = append(scenarioNames, sc.name)
+		if sc.group != "" {
+			groupNames = append(groupNames, sc.group)
+		}
 	}
-	scenarioNames = append(scenarioNames, memoryScenario)
+	groupNames = append(slices.Compact(groupNames), memoryScenario)
 
 	var o options
 	flags := flag.NewFlagSet("gateway", flag.ExitOnError)
@@ -51,7 +54,8 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.larderBinary, "larder", "", "a larder `binary` to measure (default: build the checkout)")
 	budget := flags.String("memory", "256MiB", "every server's cache `size`, in MiB or GiB")
 	serverList := flags.String("servers", strings.Join(serverNames, ","), "comma-separated `names`")
-	scenarioList := flags.String("scenarios", strings.Join(scenarioNames, ","), "comma-separated `names`")
+	scenarioList := flags.String("scenarios", basicGroup+","+memoryScenario,
+		"comma-separated `names` of groups ("+strings.Join(groupNames, ", ")+") or of scenarios ("+strings.Join(scenarioNames, ", ")+")")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -72,19 +76,25 @@ func parseOptions(args []string) (options, error) {
 	if err != nil {
 		return o, err
 	}
-	wantScenarios, err := parseNames("scenario", *scenarioList, scenarioNames)
+	wantScenarios, err := parseNames("scenario", *scenarioList, slices.Concat(groupNames, scenarioNames))
 	if err != nil {
 		return o, err
 	}
 
 	o.servers = slices.DeleteFunc(slices.Clone(allServers), func(s server) bool { return !wantServers[s.name] })
 	o.scenarios = slices.DeleteFunc(allScenarios(o.budget), func(sc scenario) bool {
-		return !wantScenarios[sc.name] || len(o.serversFor(sc)) == 0
+		return (!wantScenarios[sc.name] && !wantScenarios[sc.group]) || len(o.serversFor(sc)) == 0
 	})
 	o.measureMemory = wantScenarios[memoryScenario] && o.includes(larderName)
 	if len(o.scenarios) == 0 && !o.measureMemory {
-		return o, errors.New("nothing to measure: memory is for larder only, and socket answers only hits over HTTP/1.1")
+		return o, errors.New("nothing to measure: memory is for larder only, socket answers only hits over HTTP/1.1, " +
+			"rules and ESI are for larder and varnish, and the middleware scenarios for middleware and handler")
 	}
+	// A server that takes no part need not be installed or built.
+	o.servers = slices.DeleteFunc(o.servers, func(s server) bool {
+		takesPart := slices.ContainsFunc(o.scenarios, func(sc scenario) bool { return slices.Contains(sc.servers, s.name) })
+		return !takesPart && (s.name != larderName || !o.measureMemory)
+	})
 	return o, nil
 }
 
@@ -94,7 +104,7 @@ func (o options) includes(serverName string) bool {
 
 func (o options) serversFor(sc scenario) []server {
 	return slices.DeleteFunc(slices.Clone(o.servers), func(s server) bool {
-		return s.name == socketName && (sc.http2 || sc.originShare() > 0)
+		return !slices.Contains(sc.servers, s.name) || (s.name == socketName && (sc.http2 || sc.originShare() > 0))
 	})
 }
 

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/textproto"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -26,18 +28,24 @@ func serveOrigin(addr string) error {
 		in := bufio.NewReader(conn)
 		var head []byte
 		for {
-			path, err := readRequestPath(in)
+			target, err := readTarget(in)
 			if err != nil {
 				return
 			}
+			path, query, _ := strings.Cut(target, "?")
+			res, found := parseResource(path)
+			if res.variant, err = readVariant(in, res.kind, query); err != nil {
+				return
+			}
 			var response net.Buffers
-			if path == countPath {
+			switch {
+			case path == countPath:
 				response = plainResponse("200 OK", strconv.FormatInt(count.Load(), 10))
-			} else if res, ok := parseResource(path); ok {
+			case found:
 				count.Add(1)
 				head = appendResponseHead(head[:0], res)
 				response = frameResponse(head, res)
-			} else {
+			default:
 				response = plainResponse("404 Not Found", "no such resource")
 			}
 			if _, err := response.WriteTo(conn); err != nil {
@@ -64,37 +72,46 @@ func acceptForever(addr string, serve func(net.Conn)) error {
 	}
 }
 
-func readRequestPath(in *bufio.Reader) (string, error) {
+func readTarget(in *bufio.Reader) (string, error) {
 	line, err := in.ReadSlice('\n')
 	if err != nil {
 		return "", err
 	}
 	_, afterMethod, _ := bytes.Cut(line, []byte(" "))
 	target, _, _ := bytes.Cut(afterMethod, []byte(" "))
-	path := string(target) // Copied now: the next read reuses the buffer.
-	for err == nil && len(line) > len("\r\n") {
-		line, err = in.ReadSlice('\n')
+	return string(target), nil
+}
+
+// readVariant reads a request's header, and parses it only if the answer may depend on it.
+func readVariant(in *bufio.Reader, kind resourceKind, query string) (string, error) {
+	if kind.isRuled() {
+		h, err := textproto.NewReader(in).ReadMIMEHeader()
+		return variantOf(kind, query, http.Header(h)), err
 	}
-	return path, err
+	for {
+		if line, err := in.ReadSlice('\n'); err != nil || len(line) <= len("\r\n") {
+			return "", err
+		}
+	}
 }
 
 // appendResponseHead leaves out the framing header and the blank line.
 func appendResponseHead(head []byte, res resource) []byte {
-	contentType, cacheControl := "application/octet-stream", "public, max-age=86400"
-	if res.kind == jsonKind {
-		contentType = "application/json"
+	head = append(head, "HTTP/1.1 200 OK\r\nDate: "...)
+	head = time.Now().UTC().AppendFormat(head, http.TimeFormat)
+	head = fmt.Appendf(head, "\r\nContent-Type: %s\r\n", res.kind.contentType())
+	if res.kind.isRuled() {
+		return head
 	}
+	cacheControl := "public, max-age=86400"
 	if res.kind == noStoreKind {
 		cacheControl = "no-store"
 	}
-	head = append(head, "HTTP/1.1 200 OK\r\nDate: "...)
-	head = time.Now().UTC().AppendFormat(head, http.TimeFormat)
-	return fmt.Appendf(head, "\r\nContent-Type: %s\r\nCache-Control: %s\r\nETag: \"%x-%x\"\r\n",
-		contentType, cacheControl, res.size, res.id)
+	return fmt.Appendf(head, "Cache-Control: %s\r\nETag: \"%x-%x\"\r\n", cacheControl, res.size, res.id)
 }
 
 func frameResponse(head []byte, res resource) net.Buffers {
-	body := res.body()
+	body := res.source()
 	if res.kind != chunkedKind {
 		return net.Buffers{head, fmt.Appendf(nil, "Content-Length: %d\r\n\r\n", len(body)), body}
 	}

@@ -50,10 +50,10 @@ func (p program) version(ctx context.Context) string {
 
 func neededPrograms(o options) []program {
 	needed := []program{tasksetProgram}
-	if len(o.scenarios) > 0 && o.includes(varnishName) {
+	if o.includes(varnishName) {
 		needed = append(needed, varnishProgram)
 	}
-	if len(o.scenarios) > 0 && o.includes(nginxName) {
+	if o.includes(nginxName) {
 		needed = append(needed, nginxProgram)
 	}
 	if slices.ContainsFunc(o.scenarios, func(sc scenario) bool { return !sc.http2 }) {

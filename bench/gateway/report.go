@@ -50,7 +50,7 @@ func (c *contender) each(figure func(round) float64) []float64 {
 }
 
 func throughputRows(sc scenario, contenders []*contender) string {
-	larder := slices.IndexFunc(contenders, func(c *contender) bool { return c.name == larderName })
+	larder := slices.IndexFunc(contenders, func(c *contender) bool { return c.name == larderName || c.name == middlewareName })
 	var rows []byte
 	for i, c := range contenders {
 		rates := c.each(round.rate)

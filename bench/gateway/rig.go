@@ -72,9 +72,9 @@ func (r *rig) close() error {
 	return os.RemoveAll(r.dir)
 }
 
-// originCount is how many requests for content the origin has had so far.
-func (r *rig) originCount(ctx context.Context) (int64, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.origin.addr+countPath, http.NoBody)
+// originCount is how many requests for content an origin has had so far.
+func originCount(ctx context.Context, origin *process) (int64, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+origin.addr+countPath, http.NoBody)
 	if err != nil {
 		return 0, err
 	}
@@ -82,7 +82,7 @@ func (r *rig) originCount(ctx context.Context) (int64, error) {
 	defer client.CloseIdleConnections()
 	resp, err := client.Do(req)
 	if err != nil {
-		return 0, r.origin.explain(err)
+		return 0, origin.explain(err)
 	}
 	body, err := io.ReadAll(resp.Body)
 	if err := errors.Join(err, resp.Body.Close()); err != nil {

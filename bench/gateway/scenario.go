@@ -2,20 +2,34 @@
 
 package main
 
-import "net/http"
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/larder-cache/larder"
+)
 
 const connections = 64
 
 // A scenario is one kind of traffic: requests for its URLs in turn, without end.
 type scenario struct {
 	name        string
+	group       string // selects it together with others
 	title       string
+	servers     []string
 	family      family
-	urls        int
+	urls        int // or, with visit, different answers
 	headers     []header
 	newEvery    int  // every so many requests go to a URL never used before; 0 for none
 	conditional bool // send each URL's ETag and expect 304
 	http2       bool
+
+	rules ruleSet
+	visit func(scenario, visit) request // makes the requests, if they differ in more than their URL
+
+	setPolicy  bool // the middleware's handler calls larder.SetPolicy
+	shortLived bool // nothing gives a lifetime, so the middleware applies larder.Short
 }
 
 type header struct{ name, value string }
@@ -45,24 +59,6 @@ var browserHeaders = []header{
 	{"Cookie", "_ga=GA1.1.1234567890.1700000000; _gid=GA1.2.987654321.1700000000"},
 }
 
-func allScenarios(budget int64) []scenario {
-	const urls = 1000
-	// A quarter of the cache, so that no server's overhead causes an eviction.
-	largeURLs := int(min(urls, budget/4/mib))
-	return []scenario{
-		{name: "hit", title: "hits, 1 to 2 KB", family: smallBodies, urls: urls},
-		{name: "browser", title: "hits, browser headers", family: smallBodies, urls: urls, headers: browserHeaders},
-		{name: "16k", title: "hits, 16 KB", family: family{binaryKind, 16 * kib, 16 * kib}, urls: urls},
-		{name: "1m", title: "hits, 1 MB", family: family{binaryKind, mib, mib}, urls: largeURLs},
-		{name: "gzip", title: "hits, 16 KB of JSON as gzip", family: jsonBodies, urls: urls, headers: acceptGzip},
-		{name: "304", title: "hits, 304", family: smallBodies, urls: urls, conditional: true},
-		{name: "h2", title: "hits, HTTP/2", family: smallBodies, urls: urls, http2: true},
-		{name: "mix", title: "90% hits", family: smallBodies, urls: urls, newEvery: 10},
-		{name: "miss", title: "misses", family: smallBodies, urls: urls, newEvery: 1},
-		{name: "pass", title: "no-store", family: family{noStoreKind, 1 * kib, 2 * kib}, urls: urls},
-	}
-}
-
 // originShare is the fraction of requests that should reach the origin.
 func (sc scenario) originShare() float64 {
 	switch {
@@ -75,19 +71,59 @@ func (sc scenario) originShare() float64 {
 	}
 }
 
+// refreshes is the most requests that may reach the origin in a round because answers have aged.
+func (sc scenario) refreshes(elapsed time.Duration) int64 {
+	if !sc.shortLived {
+		return 0
+	}
+	return int64(sc.urls) * int64(elapsed/larder.Short.MaxAge+1)
+}
+
 // A request is a GET and the answer it must get.
 type request struct {
 	resource   resource
+	query      string
 	headers    []header
 	wantStatus int
 	wantGzip   bool
 }
 
+func (r request) target() string {
+	if r.query == "" {
+		return r.resource.path()
+	}
+	return r.resource.path() + "?" + r.query
+}
+
+func (sc scenario) request(id int, headers []header) request {
+	return request{
+		resource: sc.family.member(id), headers: headers, wantStatus: http.StatusOK,
+		wantGzip: sc.family.kind.isText() && slices.Contains(headers, acceptGzip[0]),
+	}
+}
+
 // requests are unconditional: ETags are known only once a server has answered.
 func (sc scenario) requests() []request {
-	requests := make([]request, sc.urls)
-	for id := range requests {
-		requests[id] = request{sc.family.member(id), sc.headers, http.StatusOK, sc.family.kind == jsonKind}
+	var requests []request
+	if sc.visit == nil {
+		for id := range sc.urls {
+			requests = append(requests, sc.request(id, sc.headers))
+		}
+		return requests
+	}
+	for i := range 2 * sc.urls {
+		requests = append(requests, sc.visit(sc, visit{answer: i % sc.urls, again: i >= sc.urls}))
 	}
 	return requests
+}
+
+// countEntries is how many responses a cache needs in order to answer the requests.
+func countEntries(requests []request) int64 {
+	entries := map[resource]bool{}
+	for _, r := range requests {
+		for _, part := range r.resource.parts() {
+			entries[part] = true
+		}
+	}
+	return int64(len(entries))
 }

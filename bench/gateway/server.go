@@ -12,6 +12,9 @@ const (
 	varnishName = "varnish"
 	nginxName   = "nginx"
 	socketName  = "socket"
+
+	middlewareName = "middleware"
+	handlerName    = "handler"
 )
 
 // A server is something to measure. prepare writes its configuration and
@@ -26,6 +29,8 @@ var allServers = []server{
 	{varnishName, prepareVarnish},
 	{nginxName, prepareNginx},
 	{socketName, prepareSocket},
+	{middlewareName, prepareApplication(middlewareName)},
+	{handlerName, prepareApplication(handlerName)},
 }
 
 // A site is where a server is to run, and for what traffic.

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"net/http"
 	"os"
@@ -32,6 +33,14 @@ type contender struct {
 	requests []request
 	meanBody float64 // bytes
 	rounds   []round
+}
+
+// origin is the process that makes the contender's answers: an application makes its own.
+func (c *contender) origin() *process {
+	if slices.Contains(middlewarePeers, c.name) {
+		return c.process
+	}
+	return c.site.rig.origin
 }
 
 // runScenario starts every server afresh, so that no scenario inherits another's cache.
@@ -86,7 +95,14 @@ func (c *contender) warm(ctx context.Context) error {
 	if c.name == socketName {
 		distinct = distinct[:1] // It has one answer.
 	}
+	before, err := originCount(ctx, c.origin())
+	if err != nil {
+		return err
+	}
 	if err := c.fill(ctx, client, distinct); err != nil {
+		return err
+	}
+	if err := c.checkSharing(ctx, before); err != nil {
 		return err
 	}
 	if _, err := (load{c.site, c.requests, warmUpDuration}).run(ctx); err != nil {
@@ -124,9 +140,21 @@ func (c *contender) fill(ctx context.Context, client *http.Client, requests []re
 	return nil
 }
 
+// checkSharing fails a server whose rules store an answer once for each way of asking for it.
+func (c *contender) checkSharing(ctx context.Context, beforeFill int64) error {
+	if c.site.scenario.visit == nil {
+		return nil
+	}
+	after, err := originCount(ctx, c.origin())
+	if want := countEntries(c.requests); err == nil && after-beforeFill > want {
+		return fmt.Errorf("filling the cache took %d requests to the origin, want %d", after-beforeFill, want)
+	}
+	return err
+}
+
 func (c *contender) measure(ctx context.Context) (round, error) {
 	r := c.site.rig
-	originBefore, originErr := r.originCount(ctx)
+	originBefore, originErr := originCount(ctx, c.origin())
 	cpuBefore, cpuErr := cpuTime(c.pid)
 	if err := errors.Join(originErr, cpuErr); err != nil {
 		return round{}, err
@@ -136,12 +164,13 @@ func (c *contender) measure(ctx context.Context) (round, error) {
 		return round{}, err
 	}
 	cpuAfter, cpuErr := cpuTime(c.pid)
-	originAfter, originErr := r.originCount(ctx)
+	originAfter, originErr := originCount(ctx, c.origin())
 	if err := errors.Join(originErr, cpuErr); err != nil {
 		return round{}, err
 	}
+	asked := max(0, originAfter-originBefore-c.site.scenario.refreshes(result.elapsed))
 	return round{result, cpuAfter - cpuBefore}, errors.Join(
-		checkHitRatio(c.site.scenario.originShare(), result.requests, originAfter-originBefore),
+		checkHitRatio(c.site.scenario.originShare(), result.requests, asked),
 		checkResponseSize(c.meanBody, result))
 }
 

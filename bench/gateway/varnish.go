@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -16,7 +17,10 @@ backend origin {
 	.host = "%s";
 	.port = "%s";
 }
+%s`
 
+// defaultVCL is for the scenarios with no rules of their own.
+const defaultVCL = `
 sub vcl_recv {
 	# The built-in VCL would pass every request that has an analytics cookie.
 	unset req.http.Cookie;
@@ -50,7 +54,7 @@ func prepareVarnish(at site) ([]string, error) {
 		return nil, err
 	}
 	vcl := filepath.Join(at.dir, "default.vcl")
-	if err := os.WriteFile(vcl, fmt.Appendf(nil, varnishVCL, host, port), 0o644); err != nil {
+	if err := os.WriteFile(vcl, fmt.Appendf(nil, varnishVCL, host, port, cmp.Or(at.scenario.rules.vcl, defaultVCL)), 0o644); err != nil {
 		return nil, err
 	}
 	return []string{

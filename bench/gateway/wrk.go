@@ -46,7 +46,7 @@ func runWrk(ctx context.Context, l load) (loadResult, error) {
 func wireFormat(l load) []byte {
 	var wire []byte
 	for _, r := range l.requests {
-		wire = fmt.Appendf(wire, "GET %s HTTP/1.1\r\nHost: %s\r\n", r.resource.path(), l.site.addr)
+		wire = fmt.Appendf(wire, "GET %s HTTP/1.1\r\nHost: %s\r\n", r.target(), l.site.addr)
 		for _, h := range r.headers {
 			wire = fmt.Appendf(wire, "%s: %s\r\n", h.name, h.value)
 		}
