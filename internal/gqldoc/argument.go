@@ -1,0 +1,81 @@
+package gqldoc
+
+import (
+	"strings"
+
+	"github.com/vektah/gqlparser/v2/ast"
+)
+
+// A value is an argument or a part of one, in a fraction of the memory that its syntax tree takes.
+type value struct {
+	name, text string
+	kind       ast.ValueKind
+	children   []value
+	// fallback is a variable's default.
+	fallback *value
+}
+
+func (w *walker) value(name string, v *ast.Value) value {
+	out := value{name: name, text: v.Raw, kind: v.Kind}
+	if v.Kind == ast.Variable {
+		out.fallback = w.defaults[v.Raw]
+	}
+	for _, child := range v.Children {
+		out.children = append(out.children, w.value(child.Name, child.Value))
+	}
+	w.hold(valueSize)
+	return out
+}
+
+// Argument returns the strings and numbers at a path, such as input.id, in the field's arguments,
+// given the request's variables. A list gives each of its items, and an enum value its name.
+func (r *Root) Argument(path string, variables []byte) []string {
+	// Variables that cannot be read are as good as none, and what is left is safe to range over.
+	variables, _ = AppendCanonical(nil, variables)
+	arguments := value{kind: ast.ObjectValue, children: r.arguments}
+	return arguments.appendScalars(nil, strings.Split(path, "."), variables)
+}
+
+func (v *value) appendScalars(out, path []string, variables []byte) []string {
+	switch v.kind {
+	case ast.Variable:
+		if given := member(variables, v.text); given != nil {
+			return appendScalars(out, given, path)
+		}
+		if v.fallback != nil {
+			return v.fallback.appendScalars(out, path, nil)
+		}
+	case ast.ListValue:
+		for _, child := range v.children {
+			out = child.appendScalars(out, path, variables)
+		}
+	case ast.ObjectValue:
+		for _, child := range v.children {
+			if len(path) > 0 && child.name == path[0] {
+				out = child.appendScalars(out, path[1:], variables)
+			}
+		}
+	case ast.IntValue, ast.FloatValue, ast.StringValue, ast.BlockValue, ast.EnumValue:
+		if len(path) == 0 {
+			out = append(out, v.text)
+		}
+	}
+	return out
+}
+
+// appendScalars appends the strings and numbers at a path in valid JSON.
+func appendScalars(out []string, json []byte, path []string) []string {
+	switch {
+	case opens(json, '['):
+		for it := range items(json) {
+			out = appendScalars(out, it.value, path)
+		}
+	case len(path) > 0:
+		return appendScalars(out, member(json, path[0]), path[1:])
+	default:
+		if text, ok := scalarText(json); ok {
+			out = append(out, text)
+		}
+	}
+	return out
+}

@@ -1,0 +1,232 @@
+package gqldoc
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An Entity is an object in an answer.
+type Entity struct {
+	// Root is the name of the root field that it is under.
+	Root string
+	// ID is empty if the type has no id field, if that is null or, without a schema, if none was selected.
+	Type, ID string
+}
+
+// An Answer is a response's body, read.
+type Answer struct {
+	// Body is what the origin would have answered to the client's own document.
+	// It is the very slice that was read if nothing had to change.
+	Body []byte
+	// Entities has each once.
+	Entities []Entity
+	// Executed is set if it has a data member, even a null one. HasData is set if that is an object.
+	Executed, HasData, HasErrors bool
+	// Disturbed is set if an error is about something that Augmented added.
+	Disturbed bool
+	// Hint is what extensions.cacheControl says.
+	Hint Hint
+}
+
+// Read reads the answer to Augmented. It returns ErrMalformed if the body is not one JSON object.
+//
+// It also reads an answer to the client's own document, but can only tell that from the objects in its data.
+// Without any, it would move the locations of errors: use ReadPlain where it is known what was sent.
+func (o *Operation) Read(body []byte) (Answer, error) { return o.read(body, false) }
+
+// ReadPlain reads the answer to the client's own document, which it leaves as it is and in which it finds no entities.
+func (o *Operation) ReadPlain(body []byte) (Answer, error) { return o.read(body, true) }
+
+func (o *Operation) read(body []byte, plain bool) (Answer, error) {
+	r := reader{
+		op:     o,
+		editor: editor{in: body},
+		// A decoder reads a bytes.Buffer in place. What a client may make of odd names and strings is its own affair.
+		dec:   jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
+		seen:  map[Entity]struct{}{},
+		types: map[string]objectType{},
+	}
+	if r.dec.PeekKind() != '{' {
+		return Answer{}, ErrMalformed
+	}
+	r.object(inResponse)
+	if _, err := r.dec.ReadToken(); r.failed || !errors.Is(err, io.EOF) {
+		return Answer{}, ErrMalformed
+	}
+	r.Body = r.result()
+	if r.extensions != nil {
+		r.Hint = o.extensionHint(r.extensions, r.rootKeys)
+	}
+	plain = plain || len(o.insertions) == 0 || r.bare && !o.aliases.within(body)
+	if !plain && (r.HasErrors || r.traced) {
+		r.Body, r.Disturbed = o.restore(r.Body)
+	}
+	return r.Answer, nil
+}
+
+type reader struct {
+	Answer
+	editor
+	op     *Operation
+	dec    *jsontext.Decoder
+	failed bool
+
+	root       rootKey
+	rootKeys   []string
+	extensions []byte
+	// bare is set if an object lacks what was added to it, and traced if an alias is found outside data and errors.
+	bare, traced bool
+
+	// ids is a stack of those of the objects that are open.
+	ids   []foundID
+	seen  map[Entity]struct{}
+	types map[string]objectType
+}
+
+type foundID struct {
+	field string
+	value []byte
+}
+
+type objectType struct {
+	name string
+	ids  []string
+}
+
+// A level says what an object's members are.
+type level uint8
+
+const (
+	inResponse level = iota
+	inData
+	inRoot
+	inField
+)
+
+func (r *reader) offset() int { return int(r.dec.InputOffset()) }
+
+// raw returns the next value as a part of the body.
+func (r *reader) raw() []byte {
+	value, err := r.dec.ReadValue()
+	r.failed = r.failed || err != nil
+	return r.in[r.offset()-len(value) : r.offset()]
+}
+
+func (r *reader) bracket() {
+	_, err := r.dec.ReadToken()
+	r.failed = r.failed || err != nil
+}
+
+func (r *reader) value(at level) {
+	switch r.dec.PeekKind() {
+	case '{':
+		r.object(at)
+	case '[':
+		for r.bracket(); !r.failed && r.dec.PeekKind() != ']'; {
+			r.value(at)
+		}
+		r.bracket()
+	default:
+		r.raw()
+	}
+}
+
+func (r *reader) object(at level) {
+	r.bracket()
+	s := sieve{editor: &r.editor, inside: r.offset()}
+	var typeName []byte
+	outer := len(r.ids)
+	for !r.failed && r.dec.PeekKind() != '}' {
+		name := r.raw()
+		if r.failed {
+			return
+		}
+		start := r.offset() - len(name)
+		if field, _, ok := r.op.aliases.cut(name[1:]); ok {
+			if value := r.raw(); field == typename {
+				typeName = value
+			} else {
+				r.ids = append(r.ids, foundID{field, value})
+			}
+			s.drop(start, r.offset())
+			continue
+		}
+		s.keep(start)
+		switch at {
+		case inResponse:
+			r.responseMember(unquote(name))
+		case inData:
+			r.rootMember(unquote(name))
+		default:
+			r.value(inField)
+		}
+		s.kept(r.offset())
+	}
+	if r.bracket(); r.failed {
+		return
+	}
+	s.finish(r.offset() - 1)
+	if opens(typeName, '"') {
+		r.collect(typeName, r.ids[outer:])
+	} else if at == inRoot && r.root.augmented {
+		r.bare = true
+	}
+	r.ids = r.ids[:outer]
+}
+
+func (r *reader) responseMember(name string) {
+	if name == "data" {
+		r.Executed, r.HasData = true, r.dec.PeekKind() == '{'
+		r.value(inData)
+		return
+	}
+	value := r.raw()
+	switch name {
+	case "errors":
+		none := isNull(value) || opens(value, '[') && skipSpace(value, 1) == len(value)-1
+		r.HasErrors = r.HasErrors || !none
+		return
+	case "extensions":
+		r.extensions = value
+	}
+	r.traced = r.traced || r.op.aliases.within(value)
+}
+
+func (r *reader) rootMember(key string) {
+	var ok bool
+	if r.root, ok = r.op.keys[key]; ok {
+		r.rootKeys = append(r.rootKeys, key)
+	}
+	r.value(inRoot)
+}
+
+func (r *reader) collect(quotedType []byte, ids []foundID) {
+	t, ok := r.types[string(quotedType)]
+	if !ok {
+		t.name = unquote(quotedType)
+		t.ids = r.op.ids.of(t.name)
+		r.types[string(quotedType)] = t
+	}
+	identified := false
+	for _, id := range ids {
+		// A field that was selected for other types, through an interface or without a schema, may be no id of this one.
+		if text, ok := scalarText(id.value); ok && slices.Contains(t.ids, id.field) {
+			r.add(Entity{r.root.field, t.name, text})
+			identified = true
+		}
+	}
+	if !identified {
+		r.add(Entity{Root: r.root.field, Type: t.name})
+	}
+}
+
+func (r *reader) add(e Entity) {
+	// The length tells whether it is new, which saves hashing it twice.
+	if r.seen[e] = struct{}{}; len(r.seen) > len(r.Entities) {
+		r.Entities = append(r.Entities, e)
+	}
+}
