@@ -7,8 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The functions here only find where JSON values lie, and leave it to jsontext to say whether they are valid.
-// A validating reader looks at every byte of a string, which is too slow for a long query on the hit path.
+// The functions here find where JSON values lie, so that a text can be edited in place. They do not validate.
 
 func skipSpace(b []byte, i int) int {
 	for i < len(b) && (b[i] == ' ' || b[i] == '\n' || b[i] == '\t' || b[i] == '\r') {
@@ -35,33 +34,24 @@ func skipString(b []byte, i int) int {
 	}
 }
 
-// skipValue returns the end of the value that starts at i, or -1, and how deeply it nests.
-func skipValue(b []byte, i int) (end, deepest int) {
-	for depth := 0; i < len(b); {
+// skipValue returns the end of the value that starts at i inside a valid object or array.
+func skipValue(b []byte, i int) int {
+	if b[i] != '"' && b[i] != '{' && b[i] != '[' {
+		return i + bytes.IndexAny(b[i:], ",]} \t\r\n")
+	}
+	for depth := 0; ; {
 		switch b[i] {
 		case '"':
-			if i = skipString(b, i); i < 0 || depth == 0 {
-				return i, deepest
-			}
-			continue
+			i = skipString(b, i) - 1
 		case '{', '[':
 			depth++
-			deepest = max(deepest, depth)
 		case '}', ']':
-			if depth == 0 {
-				return i, deepest
-			}
-			if depth--; depth == 0 {
-				return i + 1, deepest
-			}
-		case ',', ' ', '\n', '\t', '\r':
-			if depth == 0 {
-				return i, deepest
-			}
+			depth--
 		}
-		i++
+		if i++; depth == 0 {
+			return i
+		}
 	}
-	return -1, deepest
 }
 
 // An item is a member of an object, or an element of an array, which has no name.
@@ -84,7 +74,7 @@ func items(b []byte) iter.Seq[item] {
 				it.name = unquote(b[i:end])
 				i = skipSpace(b, skipSpace(b, end)+1)
 			}
-			it.end, _ = skipValue(b, i)
+			it.end = skipValue(b, i)
 			it.value = b[i:it.end]
 			if !yield(it) {
 				return

@@ -1,17 +1,7 @@
 package gqldoc
 
-import (
-	"bytes"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
-
-const (
-	// maxJSONDepth bounds sorting, which moves a value once for each object around it.
-	maxJSONDepth = 128
-	// maxParamDepth is as deep as encoding/json reads inside the body's own object.
-	maxParamDepth = 9999
-)
+// maxParamDepth is as deep as encoding/json reads inside the body's own object.
+const maxParamDepth = 9999
 
 // Params are the parameters of a request, each as raw JSON that points into the body. One that is absent or null is nil.
 type Params struct{ Query, OperationName, Variables, Extensions []byte }
@@ -75,43 +65,14 @@ func (p *Params) readMember(body []byte, i int) int {
 		return -1
 	}
 	i = skipSpace(body, i+1)
-	end, depth := skipValue(body, i)
-	if end < 0 || depth > maxParamDepth {
+	if kind == '"' && opens(body[i:], '"') {
+		end = skipString(body, i)
+	} else {
+		end = skipStrict(body, i, maxParamDepth)
+	}
+	if end < 0 || body[i] != kind && !isNull(body[i:end]) {
 		return -1
 	}
-	value := body[i:end:end]
-	valid := isNull(value) || opens(value, kind) && (kind == '"' || jsontext.Value(value).IsValid())
-	if !valid {
-		return -1
-	}
-	*into = value
+	*into = body[i:end:end]
 	return skipSpace(body, end)
-}
-
-var sortMembers = []jsontext.Options{jsontext.ReorderRawObjects(true)}
-
-// AppendCanonical appends a JSON object in a form that two spellings of it share: members sorted, strings
-// escaped one way, numbers as they are. Nil, null and {} append nothing. It does not allocate for usual input.
-// Invalid JSON, a repeated member or invalid Unicode is ErrMalformed, and too deep a nesting a *LimitError.
-func AppendCanonical(dst, object []byte) ([]byte, error) {
-	if len(object) == 0 {
-		return dst, nil
-	}
-	if object = bytes.Trim(object, " \t\r\n"); isNull(object) {
-		return dst, nil
-	}
-	if !opens(object, '{') {
-		return dst, ErrMalformed
-	}
-	if _, depth := skipValue(object, 0); depth > maxJSONDepth {
-		return dst, limitf("a JSON value is nested more than %d deep", maxJSONDepth)
-	}
-	out, err := jsontext.AppendFormat(dst, object, sortMembers...)
-	if err != nil {
-		return dst, ErrMalformed
-	}
-	if len(out)-len(dst) == len("{}") {
-		return dst, nil
-	}
-	return out, nil
 }
