@@ -32,35 +32,54 @@ func (w *walker) value(name string, v *ast.Value) value {
 func (r *Root) Argument(path string, variables []byte) []string {
 	// Variables that cannot be read are as good as none, and what is left is safe to range over.
 	variables, _ = AppendCanonical(nil, variables)
-	arguments := value{kind: ast.ObjectValue, children: r.arguments}
-	return arguments.appendScalars(nil, strings.Split(path, "."), variables)
+	s := search{variables: map[string][]byte{}, used: map[variableUse]bool{}}
+	for it := range items(variables) {
+		s.variables[it.name] = it.value
+	}
+	s.visit(&value{kind: ast.ObjectValue, children: r.arguments}, strings.Split(path, "."))
+	return s.found
 }
 
-func (v *value) appendScalars(out, path []string, variables []byte) []string {
+type search struct {
+	variables map[string][]byte
+	// used keeps a long list that is named many times from being given as often.
+	used  map[variableUse]bool
+	found []string
+}
+
+type variableUse struct {
+	name      string
+	stepsLeft int
+}
+
+func (s *search) visit(v *value, path []string) {
 	switch v.kind {
 	case ast.Variable:
-		if given := member(variables, v.text); given != nil {
-			return appendScalars(out, given, path)
+		use := variableUse{v.text, len(path)}
+		if s.used[use] {
+			return
 		}
-		if v.fallback != nil {
-			return v.fallback.appendScalars(out, path, nil)
+		s.used[use] = true
+		if given, ok := s.variables[v.text]; ok {
+			s.found = appendScalars(s.found, given, path)
+		} else if v.fallback != nil {
+			s.visit(v.fallback, path)
 		}
 	case ast.ListValue:
 		for _, child := range v.children {
-			out = child.appendScalars(out, path, variables)
+			s.visit(&child, path)
 		}
 	case ast.ObjectValue:
 		for _, child := range v.children {
 			if len(path) > 0 && child.name == path[0] {
-				out = child.appendScalars(out, path[1:], variables)
+				s.visit(&child, path[1:])
 			}
 		}
 	case ast.IntValue, ast.FloatValue, ast.StringValue, ast.BlockValue, ast.EnumValue:
 		if len(path) == 0 {
-			out = append(out, v.text)
+			s.found = append(s.found, v.text)
 		}
 	}
-	return out
 }
 
 // appendScalars appends the strings and numbers at a path in valid JSON.
