@@ -1,0 +1,181 @@
+package gqldoc
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vektah/gqlparser/v2"
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+	"github.com/vektah/gqlparser/v2/parser"
+	"pgregory.net/rapid"
+)
+
+func validate(schema *ast.Schema, document string) gqlerror.List {
+	_, errs := gqlparser.LoadQueryWithRules(schema, document, nil)
+	return errs
+}
+
+// A part of a generated document is a token, a sequence of parts, or parts whose order does not count.
+type (
+	sequence  []any
+	unordered []any
+)
+
+type generator struct {
+	*rapid.T
+	schema    *ast.Schema
+	fragments unordered
+	byType    map[string][]string
+}
+
+func (g *generator) oneIn(n int) bool { return rapid.IntRange(1, n).Draw(g.T, "chance") == n }
+
+func pick[T any](t *rapid.T, from ...T) T {
+	return from[rapid.IntRange(0, len(from)-1).Draw(t, "pick")]
+}
+
+func (g *generator) document() any {
+	root := g.set(g.schema.Query, 4)
+	variables := unordered{sequence{"$", "a", ":", "Boolean", "!"}, sequence{"$", "b", ":", "Boolean", "=", "true"}}
+	// This uses both variables, as a valid document must.
+	uses := sequence{"v", ":", "version", "@skip", "(", "if:$a", ")", "@include", "(", "if:$b", ")"}
+	return append(g.fragments, sequence{"query", "Q", "(", variables, ")", "{", uses, "...", root, "}"})
+}
+
+func (g *generator) set(t *ast.Definition, depth int) any {
+	set := sequence{"{"}
+	for range rapid.IntRange(1, 3).Draw(g.T, "selections") {
+		var directive sequence
+		if g.oneIn(4) {
+			directive = sequence{pick(g.T, "@skip", "@include"), "(", "if", ":", pick(g.T, "$a", "$b", "true"), ")"}
+		}
+		if depth > 0 && (len(t.Fields) == 0 || g.oneIn(3)) {
+			set = append(set, g.fragment(t, directive, depth-1))
+		} else {
+			set = append(set, g.field(t, directive, depth-1))
+		}
+	}
+	return append(set, "}")
+}
+
+func (g *generator) fragment(t *ast.Definition, directive sequence, depth int) any {
+	on := pick(g.T, g.schema.GetPossibleTypes(t)...)
+	on = pick(g.T, append([]*ast.Definition{on}, g.schema.GetImplements(on)...)...)
+	if g.oneIn(2) {
+		return sequence{"...", "on", on.Name, directive, g.set(on, depth)}
+	}
+	if len(g.byType[on.Name]) == 0 || g.oneIn(2) {
+		set := g.set(on, depth)
+		name := fmt.Sprint("F", len(g.fragments))
+		g.fragments = append(g.fragments, sequence{"fragment", name, "on", on.Name, set})
+		g.byType[on.Name] = append(g.byType[on.Name], name)
+	}
+	return sequence{"...", pick(g.T, g.byType[on.Name]...), directive}
+}
+
+func (g *generator) field(t *ast.Definition, directive sequence, depth int) any {
+	fields := slices.DeleteFunc(slices.Clone(t.Fields), func(f *ast.FieldDefinition) bool {
+		return strings.HasPrefix(f.Name, "__") || depth < 0 && g.schema.Types[f.Type.Name()].IsCompositeType()
+	})
+	if len(fields) == 0 || g.oneIn(10) {
+		return typename
+	}
+	f := pick(g.T, fields...)
+	var out sequence
+	if g.oneIn(3) {
+		out = sequence{pick(g.T, "id", "x", "y", t.Name+f.Name), ":"}
+	}
+	out = append(out, f.Name)
+	if f.Arguments.ForName("key") != nil {
+		out = append(out, `(key:"k")`)
+	} else if f.Arguments.ForName("note") != nil {
+		out = append(out, "(", unordered{`note:"}é😀😀"`, "input:{and:[{id:1}]}"}, ")")
+	}
+	out = append(out, directive)
+	if returns := g.schema.Types[f.Type.Name()]; returns.IsCompositeType() {
+		out = append(out, g.set(returns, depth))
+	}
+	return out
+}
+
+func spell(t *rapid.T, part any) string {
+	var text strings.Builder
+	switch p := part.(type) {
+	case unordered:
+		return spell(t, sequence(rapid.Permutation(p).Draw(t, "order")))
+	case sequence:
+		for _, inner := range p {
+			text.WriteString(spell(t, inner))
+		}
+	case string:
+		text.WriteString(p + pick(t, " ", " ", ",", "\t", "\n", "\r\n", "\r", "\uFEFF", "#}😀\n"))
+	}
+	return text.String()
+}
+
+// seed makes the documents the same on every run, unless -rapid.seed chooses others.
+func seed(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			equal(t, name, f.Value.Set(value), nil)
+		}
+	}
+}
+
+func TestGeneratedDocuments(t *testing.T) {
+	seed(t)
+	schema := gqlparser.MustLoadSchema(&ast.Source{Input: shop})
+	options := []*Options{withSchema(t, shop), withSchema(t, shop, "id", "name", "Product.sku"), schemaless(), schemaless("id", "name")}
+	var all, valid int
+	rapid.Check(t, func(t *rapid.T) {
+		parts := (&generator{T: t, schema: schema, byType: map[string][]string{}}).document()
+		document, respelt := spell(t, parts), spell(t, parts)
+		isValid := validate(schema, document) == nil
+		if all++; isValid {
+			valid++
+		}
+		for _, options := range options {
+			o := mustAnalyse(t, document, options)
+			if o.Unknown || o.Hash != mustAnalyse(t, respelt, options).Hash {
+				t.Fatalf("%q is unknown, or has another hash as %q", document, respelt)
+			}
+			if errs := validate(schema, o.Augmented); (errs == nil) != isValid {
+				t.Fatalf("%q became %q: %v", document, o.Augmented, errs)
+			}
+		}
+		checkLocations(t, mustAnalyse(t, document, pick(t, options...)), document)
+	})
+	if valid < all/3 {
+		t.Errorf("only %d of %d documents were valid", valid, all)
+	}
+}
+
+func FuzzAnalyse(f *testing.F) {
+	for _, document := range malformedDocuments {
+		f.Add(document)
+	}
+	f.Add(productQuery)
+	f.Add(`"d" query Q($a:[ID!]=["é"] @x){product(input:{id:$a},note:"""😀"""){...F ...{k:id}} #}` + "\r\n" + `search{...on Tag@skip(if:true){id}}} fragment F on Node{id}`)
+	options := []*Options{withSchema(f, shop), schemaless()}
+	schema := gqlparser.MustLoadSchema(&ast.Source{Input: shop})
+	f.Fuzz(func(t *testing.T, document string) {
+		for _, options := range options {
+			o, err := Analyse(document, "", options)
+			if errors.Is(err, ErrMalformed) || isLimit(err) {
+				return
+			}
+			if _, err := parser.ParseQuery(&ast.Source{Input: o.Augmented}); err != nil {
+				t.Fatalf("%q became %q: %v", document, o.Augmented, err)
+			}
+			if validate(schema, document) == nil && validate(schema, o.Augmented) != nil {
+				t.Fatalf("%q became invalid as %q", document, o.Augmented)
+			}
+			checkLocations(t, o, document)
+		}
+	})
+}
