@@ -52,7 +52,7 @@ func SetPolicy(ctx context.Context, policy Policy) {
 		trace.MakeExclusive()
 	}
 	if trace != nil && trace.Jobs() == nil {
-		trace.Declare(&policy)
+		trace.Declare(engine.Declaration{Policy: &policy})
 	}
 	amend(ctx, func(n *notes, _ *engine.Entry) { n.policy = &policy })
 }

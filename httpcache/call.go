@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,12 +161,16 @@ func (c *call) restoreBody(r *http.Request) {
 
 // directives returns those that apply to the call's response, given the origin's
 // own, and whether its lifetime is the policy's.
-func (c *call) directives(r *http.Request, status int, d directives) (_ directives, forced bool) {
+func (c *call) directives(r *http.Request, status int, d directives, said *statement) (_ directives, forced bool) {
 	if c.user != "" || identifies(r) {
 		d = d.forOneUser()
 	}
-	if c.policy == nil {
-		return d, false
+	switch {
+	case c.policy != nil:
+		said.ceiling = cmp.Or(said.policy, said.ceiling)
+		return d.under(*c.policy, status)
+	case said.policy != nil:
+		return d.under(*said.policy, status)
 	}
-	return d.under(*c.policy, status)
+	return d, false
 }

@@ -27,6 +27,11 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 	case isOriginError(status) && f.receiveFailure(status):
 		return
 	}
+	if why := statementOf(f.load.Trace()).refusal; why != "" {
+		f.load.Fail(f.failure(status))
+		f.passOn(status, h, why)
+		return
+	}
 
 	t := f.judgeResponse(status, h, nil)
 	why := t.refusal
@@ -55,7 +60,8 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 
 // judgeResponse takes the policy of the response that a 304 confirms, if the handler has given no other.
 func (f *fetch) judgeResponse(status int, h http.Header, confirmed *ruling) terms {
-	said := statement{delay: f.engine.Now() - f.load.Asked(), policy: declaredIn(f.load.Trace()), hopControl: f.hopControl}
+	said := statementOf(f.load.Trace())
+	said.delay, said.hopControl = f.engine.Now()-f.load.Asked(), f.hopControl
 	if said.policy == nil && confirmed != nil {
 		said.policy = confirmed.Declared
 	}

@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -24,7 +25,10 @@ func (x *exchange) pass(why detail) {
 		if ctx, q.bypass = engine.WithTrace(ctx, trace), why; outer != nil {
 			defer outer.Adopt(trace)
 		}
-		p.guard = func(h http.Header) { q.guardUnstored(h, trace, why) }
+		p.guard = func(h http.Header) {
+			p.outcome.detail = cmp.Or(statementOf(trace).refusal, why)
+			q.guardUnstored(h, trace, why)
+		}
 	}
 	r := x.handlerRequest(ctx, false)
 	// As without the cache: outer middleware reads the one, and net/http removes the other's files.
@@ -105,9 +109,10 @@ func (p *passWriter) finishHead(status int) {
 	}
 	p.wroteHead = true
 	p.space.Count(p.outcome.status)
-	if p.outcome.stamp(p.Header()); p.guard != nil {
+	if p.guard != nil {
 		p.guard(p.Header())
 	}
+	p.outcome.stamp(p.Header())
 	// Before the client can see the response, so that its next read sees its write.
 	switch {
 	case !p.unsafe:

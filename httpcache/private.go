@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 )
 
@@ -71,19 +70,16 @@ func invitesSharing(h http.Header) bool {
 }
 
 // guardUnstored is given the header of a response that does not come from a stored one, as it is sent.
-// trace is that of its handler, or nil.
+// trace is that of its handler.
 func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) {
-	declared, private := (*larder.Policy)(nil), false
-	if trace != nil {
-		declared = declaredIn(trace)
-		_, private = trace.Private()
-	}
+	said := statementOf(trace)
+	_, private := trace.Private()
 	if q.route.scope == ScopePublic && q.bypass == "" {
 		q.keepSessions(h)
 	}
 	switch {
 	case q.call != nil || !isRead(q.Method):
-	case why == detailRule || (declared != nil && declared.NoStore):
+	case why == detailRule || said.refusal != "" || (said.policy != nil && said.policy.NoStore):
 		setControl(h, keepNowhere)
 	case private && !q.personal:
 		keepPrivate(h)
@@ -96,18 +92,13 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 	}
 }
 
-func declaredIn(trace *engine.Trace) *larder.Policy {
-	policy, _ := trace.Declared().(*larder.Policy)
-	return policy
-}
-
 // warnOfUserData reports a page that is meant to be shared and has read a per-user query.
 func (f *fetch) warnOfUserData() {
 	query, _ := f.load.Trace().Private()
 	if query == "" || f.personal || f.call != nil {
 		return
 	}
-	if policy := cmp.Or(declaredIn(f.load.Trace()), f.route.policy); policy != nil && (policy.Private || policy.NoStore) {
+	if policy := cmp.Or(statementOf(f.load.Trace()).policy, f.route.policy); policy != nil && (policy.Private || policy.NoStore) {
 		return
 	} else if policy == nil && f.route.scope != ScopePublic && !invitesSharing(f.header) {
 		return

@@ -29,7 +29,9 @@ func (x *exchange) routed(ctx context.Context, method string) context.Context {
 		return ctx
 	}
 	state := x.routing.Clone()
-	state.RouteMethod = method
+	if state.RouteMethod == x.Method {
+		state.RouteMethod = method
+	}
 	return context.WithValue(ctx, chi.RouteCtxKey, state)
 }
 

@@ -38,10 +38,10 @@ type ruling struct {
 
 // rule returns the directives that apply to a response of the middleware, given its own
 // and its handler's policy, and whether their lifetime is a policy's. It begins t's ruling.
-func (q *request) rule(t *terms, status int, h http.Header, d directives, declared *larder.Policy) (_ directives, forced bool) {
-	r := q.route
+func (q *request) rule(t *terms, status int, h http.Header, d directives, said *statement) (_ directives, forced bool) {
+	r, declared := q.route, said.policy
 	policy, short := cmp.Or(declared, r.policy), false
-	if policy == nil && r.renders && saysNothing(h) && q.anonymous() {
+	if policy == nil && r.renders && !said.headerOnly && saysNothing(h) && q.anonymous() {
 		policy, short = &larder.Short, true
 	}
 	if policy == nil && r.scope == "" {
@@ -137,8 +137,8 @@ func (q *request) privateAtEdge(h http.Header) bool {
 }
 
 // completeRuling is for a response that has been found storable.
-func (q *request) completeRuling(t *terms, status int, h http.Header) {
-	q.tellDownstream(t, status, h)
+func (q *request) completeRuling(t *terms, status int, h http.Header, said *statement) {
+	q.tellDownstream(t, status, h, cmp.Or(said.browser, q.route.browser), cmp.Or(said.edge, q.route.edge))
 	var replaced []byte
 	for name, values := range h {
 		if t.ruling.replaces(name) && httpguts.ValidHeaderFieldName(name) {
@@ -169,10 +169,9 @@ func (r *ruling) size() int64 {
 }
 
 // tellDownstream has browsers and CDNs ask each time, unless the rule or the response gives them a lifetime.
-func (q *request) tellDownstream(t *terms, status int, h http.Header) {
-	r, ruling := q.route, t.ruling
+func (q *request) tellDownstream(t *terms, status int, h http.Header, browser, edge time.Duration) {
+	ruling := t.ruling
 	private := ruling.Personal || q.privateAtEdge(h)
-	browser, edge := r.browser, r.edge
 	if !succeeded(asSuccess(status)) {
 		browser, edge = 0, 0
 	}

@@ -123,7 +123,7 @@ func (r *resumer) WriteHeader(status int) {
 	}
 	r.wroteHead = true
 	h := canonical(r.header)
-	t := r.judge(&r.request, status, h, statement{policy: declaredIn(r.trace)})
+	t := r.judge(&r.request, status, h, statementOf(r.trace))
 	o, began := newObject(status, h, t), r.began
 	// The head that was sent says that the body may be shared, so this one must too.
 	r.matches = t.refusal == "" && o.status == began.status && o.length == began.length &&

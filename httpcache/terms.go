@@ -42,9 +42,24 @@ type terms struct {
 type statement struct {
 	// delay is how long it took to arrive.
 	delay time.Duration
-	// policy is its handler's, and hopControl is that of a Larder behind this one.
-	policy     *larder.Policy
+	// hopControl is the policy of a Larder behind this one.
 	hopControl []string
+
+	// The rest is its handler's: see engine.Declaration.
+	policy        *larder.Policy
+	ceiling       *larder.Policy
+	headerOnly    bool
+	browser, edge time.Duration
+	refusal       detail
+}
+
+func statementOf(trace *engine.Trace) statement {
+	d := trace.Declared()
+	said := statement{headerOnly: d.Ceiling, browser: d.Browser, edge: d.Edge, refusal: detail(d.Refusal)}
+	if said.policy, _ = d.Policy.(*larder.Policy); d.Ceiling {
+		said.policy, said.ceiling = nil, said.policy
+	}
+	return said
 }
 
 // judge applies RFC 9111, sections 3 and 4.2, and the request's rule.
@@ -53,14 +68,14 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 	d, expires := standard, h["Expires"]
 	forced := false
 	if q.call != nil {
-		d, forced = q.call.directives(q.Request, status, d)
+		d, forced = q.call.directives(q.Request, status, d, &said)
 	} else {
 		for _, lines := range [...][]string{h["Cdn-Cache-Control"], said.hopControl} {
 			if targeted, ok := parseTargeted(lines); ok {
 				d, expires = targeted, nil
 			}
 		}
-		d, forced = q.rule(&t, status, h, d, said.policy)
+		d, forced = q.rule(&t, status, h, d, &said)
 	}
 	t.noTransform = d.noTransform || standard.noTransform
 	t.vary = parseVary(h["Vary"])
@@ -73,7 +88,7 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 		t.vary = slices.DeleteFunc(t.vary, func(name string) bool { return !isNeutral(name) })
 	} else if t.ruling != nil {
 		t.vary = q.variants(&t)
-		q.completeRuling(&t, status, h)
+		q.completeRuling(&t, status, h, &said)
 	}
 
 	now := time.Now()
@@ -105,6 +120,10 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 		return t
 	case hasModified && !parseDirectives(h["Pragma"]).noCache:
 		fresh = min(date.Sub(modified)/heuristicFraction, maxHeuristic)
+	}
+	if c := said.ceiling; c != nil {
+		fresh = min(fresh, c.MaxAge)
+		d.staleWhileRevalidate.value, d.staleIfError.value = min(d.staleWhileRevalidate.value, c.StaleWhileRevalidate), min(d.staleIfError.value, c.StaleIfError)
 	}
 	t.lifetime = m.lifetime(d, max(0, fresh))
 	t.staleIfError = d.staleIfError.present

@@ -71,6 +71,9 @@ func (t *Trace) HoldBack(err error, priority pace.Priority) {
 	}
 }
 
+// IsHeldBack reports whether HoldBack was last given an error.
+func (t *Trace) IsHeldBack() bool { return t != nil && t.heldBack.Load() != nil }
+
 func (l *Load) held() *heldBack {
 	if call := l.call.Load(); call != nil {
 		return call.heldBack.Load()

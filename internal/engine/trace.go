@@ -18,7 +18,7 @@ type Trace struct {
 	private   atomic.Bool // per-user data has been read
 	privateBy atomic.Pointer[Space]
 	exclusive atomic.Bool
-	declared  atomic.Value
+	declared  atomic.Pointer[Declaration]
 	heldBack  atomic.Pointer[heldBack]
 	occupancy atomic.Pointer[occupancy]
 
@@ -81,12 +81,6 @@ func (t *Trace) Private() (query string, private bool) {
 	}
 	return query, t.private.Load()
 }
-
-// Declare records the policy that a handler gives its response.
-func (t *Trace) Declare(policy any) { t.declared.Store(policy) }
-
-// Declared returns what Declare was last given, or nil.
-func (t *Trace) Declared() any { return t.declared.Load() }
 
 // Observe returns a trace for a handler whose response is not a load's. Outer may be nil.
 func (e *Engine) Observe(outer *Trace) *Trace {

@@ -3,7 +3,10 @@
 // itself would skip an application's own middleware.
 package hit
 
-import "net/http"
+import (
+	"io"
+	"net/http"
+)
 
 // Func answers r if it is a fresh hit. It appends the response's head to dst.
 //
@@ -27,3 +30,9 @@ func (h Handle) hitFunc() Func { return h.answer }
 
 // Of returns the Func of anything that embeds a Handle.
 func Of(owner interface{ hitFunc() Func }) Func { return owner.hitFunc() }
+
+// A Body is the whole body of a POST that is offered to a Func, as its r.Body.
+type Body struct {
+	io.ReadCloser // nil: the bytes are not to be consumed
+	Bytes         []byte
+}

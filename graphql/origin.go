@@ -1,0 +1,193 @@
+package graphql
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/pace"
+	"github.com/larder-cache/larder/internal/quota"
+	"github.com/larder-cache/larder/internal/router"
+	"github.com/larder-cache/larder/internal/urltag"
+)
+
+// An origin is the handler beneath a Middleware's HTTP cache. It turns that cache's GET back into GraphQL.
+type origin struct {
+	*core
+	next http.Handler
+}
+
+func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx := r.Context()
+	c := callOf(ctx)
+	refuse(ctx, c.refusal)
+	switch c.way {
+	case querying:
+		o.query(w, r, c)
+	case mutating:
+		o.mutate(w, r, c)
+	case expanding:
+		o.pass(w, c.posting(ctx, r, c.plan.document), c)
+	case passing:
+		r = c.restored(ctx, r)
+		r.Method, r.Body = c.method, c.body
+		o.pass(w, r, c)
+	}
+}
+
+// restored returns a copy of the HTTP cache's request, for the endpoint's own URL.
+func (c *call) restored(ctx context.Context, r *http.Request) *http.Request {
+	r = r.WithContext(ctx)
+	r.URL, r.RequestURI, r.Header, r.Form = new(c.url), c.url.RequestURI(), maps.Clone(r.Header), nil
+	return r
+}
+
+func (c *call) posting(ctx context.Context, r *http.Request, document string) *http.Request {
+	r = c.restored(ctx, r)
+	post(r, c.request(document), c.way != expanding)
+	return r
+}
+
+// ask sends the document with what has been added to it, and records the response.
+func (o *origin) ask(ctx context.Context, r *http.Request, c *call, into *reply) {
+	r = c.posting(ctx, r, o.sent(c))
+	if delete(r.Header, "Accept-Encoding"); o.proxy {
+		r.Header["Accept-Encoding"] = []string{"gzip"}
+	}
+	w := &recorder{reply: into}
+	defer func() {
+		// A proxy panics when its write fails.
+		if into.body.err != nil {
+			_ = recover()
+		}
+	}()
+	o.next.ServeHTTP(w, r)
+	w.finish()
+}
+
+func (o *origin) query(w http.ResponseWriter, r *http.Request, c *call) {
+	ctx, reply := r.Context(), o.newReply(false)
+	defer reply.body.release()
+	second := router.Fork(ctx)
+	if o.ask(ctx, r, c, reply); o.settleQuery(ctx, c, reply) {
+		o.next.ServeHTTP(w, c.posting(second, r, c.plan.document))
+		return
+	}
+	trace := engine.TraceOf(ctx)
+	if trace.Declared().Refusal != "" && !trace.IsHeldBack() && quota.IsThrottled(reply.body.data) {
+		trace.HoldBack(pace.Counted(0, nil), pace.Read) // as a budget would have, so that a stale answer stands in
+	}
+	larder.Tag(ctx, urltag.For("", c.url.EscapedPath()))
+	reply.write(w)
+}
+
+func (o *origin) mutate(w http.ResponseWriter, r *http.Request, c *call) {
+	// It is seen to its end even if the client leaves, since only its answer says what it has changed.
+	ctx, reply, returned := context.WithoutCancel(r.Context()), o.newReply(true), false
+	defer func() {
+		if reply.body.release(); !returned {
+			o.settleUnseen(ctx, c, reply.status, nil)
+		}
+	}()
+	second := router.Fork(ctx)
+	o.ask(ctx, r, c, reply)
+	switch returned = true; {
+	case o.settleMutation(ctx, c, reply):
+		o.pass(w, c.posting(second, r, c.plan.document), c)
+	case reply.body.err != nil:
+		http.Error(w, "the mutation has run, but its answer could not be read: "+reply.body.err.Error(), http.StatusBadGateway)
+	default:
+		reply.write(w)
+	}
+}
+
+// pass leaves a response as it is. If the request may hold a mutation, the invalidation comes before it.
+func (o *origin) pass(w http.ResponseWriter, r *http.Request, c *call) {
+	if c.unseen == nil {
+		o.next.ServeHTTP(w, r)
+		return
+	}
+	delete(r.Header, "Accept-Encoding")
+	ctx := r.Context()
+	held := &recorder{reply: o.newReply(true), client: w, begun: func(status int) { o.settleUnseen(ctx, c, status, nil) }}
+	returned := false
+	defer func() {
+		// A stream's mutations may have run after its head.
+		if held.body.release(); !returned || held.streaming {
+			o.settleUnseen(ctx, c, held.status, nil)
+		}
+	}()
+	o.next.ServeHTTP(held, r)
+	held.finish()
+	if returned = true; !held.streaming {
+		o.settleUnseen(ctx, c, held.status, held.body.data)
+		held.write(w)
+	}
+}
+
+// A recorder is the ResponseWriter that fills a reply.
+type recorder struct {
+	*reply
+	// client, if it is set, gets a response that is not JSON or is too large, after begun has been called.
+	client    http.ResponseWriter
+	begun     func(status int)
+	streaming bool
+}
+
+func (w *recorder) Header() http.Header { return w.header }
+
+func (w *recorder) WriteHeader(status int) {
+	if w.status != 0 || status < http.StatusOK {
+		return
+	}
+	if w.status = status; w.client != nil && !quota.IsJSON(w.header) {
+		w.stream()
+	}
+}
+
+func (w *recorder) stream() {
+	w.begun(w.status)
+	w.streaming = true
+	w.write(w.client)
+}
+
+func (w *recorder) Write(p []byte) (int, error) {
+	if w.WriteHeader(http.StatusOK); !w.streaming {
+		n, err := w.body.Write(p)
+		if err == nil || w.client == nil {
+			return n, err
+		}
+		w.stream()
+	}
+	return w.client.Write(p)
+}
+
+func (w *recorder) Flush() {
+	if w.WriteHeader(http.StatusOK); w.streaming {
+		_ = http.NewResponseController(w.client).Flush() // a failure shows in the next write
+	}
+}
+
+// Unwrap lets http.ResponseController set deadlines on the client's connection.
+func (w *recorder) Unwrap() http.ResponseWriter { return w.client }
+
+func (w *recorder) finish() *reply {
+	w.status = cmp.Or(w.status, http.StatusOK)
+	return w.reply
+}
+
+func (r *reply) write(w http.ResponseWriter) {
+	h := w.Header()
+	for name, values := range r.header {
+		if name == "Vary" || name == "Set-Cookie" { // outer middleware adds to these too
+			values = append(h[name], values...)
+		}
+		h[name] = values
+	}
+	if w.WriteHeader(r.status); len(r.body.data) > 0 {
+		_, _ = w.Write(r.body.data) // a client that has left needs no answer
+	}
+}

@@ -1,0 +1,155 @@
+package graphql
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/gqldoc"
+	"github.com/larder-cache/larder/internal/quota"
+)
+
+// This file acts on what the origin has answered.
+
+// A reply is the origin's whole response. Its body must be released.
+type reply struct {
+	status int
+	header http.Header
+	body   buffer
+}
+
+func (g *core) newReply(needed bool) *reply {
+	return &reply{header: make(http.Header), body: buffer{engine: g.engine, limit: g.maxAnswer, needed: needed}}
+}
+
+// decode undoes gzip, the one coding that the origin is offered.
+func (r *reply) decode() {
+	if r.body.err != nil || !strings.EqualFold(r.header.Get("Content-Encoding"), "gzip") {
+		return
+	}
+	encoded := r.body.data
+	r.body.data = nil
+	unzipped, err := gzip.NewReader(bytes.NewReader(encoded))
+	if err == nil {
+		_, err = io.Copy(&r.body, unzipped)
+	}
+	if r.body.err = err; err == nil {
+		delete(r.header, "Content-Encoding")
+		r.setBody(r.body.data)
+	}
+}
+
+// setBody replaces the body, and removes what described the old one.
+func (r *reply) setBody(body []byte) {
+	r.body.data = body
+	for _, name := range [...]string{"Etag", "Last-Modified", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5", "Trailer"} {
+		delete(r.header, name)
+	}
+	r.header["Content-Length"] = []string{strconv.Itoa(len(body))}
+}
+
+// read takes out of the reply what was added to the document. It reports false if it is not a GraphQL answer.
+func (r *reply) read(p *plan) (answer gqldoc.Answer, ok bool) {
+	if r.decode(); r.body.err != nil {
+		return answer, false
+	}
+	answer, err := p.Read(r.body.data)
+	if err == nil {
+		r.setBody(answer.Body)
+	}
+	return answer, err == nil
+}
+
+// refuse keeps the response from being stored, and leaves a stored one as it is.
+func refuse(ctx context.Context, why string) { engine.TraceOf(ctx).Declare(engine.Declaration{Refusal: why}) }
+
+// settleQuery tells the HTTP cache what to do with a query's answer. It reports
+// whether the origin must be asked again, with the client's own document.
+func (g *core) settleQuery(ctx context.Context, c *call, r *reply) (again bool) {
+	answer, ok := r.read(c.plan)
+	// What was added may be what the origin refused, by its cost or for not being on a list.
+	refused := ok && answer.HasErrors && !answer.Executed && !quota.IsThrottled(answer.Body) &&
+		(r.status == http.StatusOK || r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity)
+	switch {
+	case r.body.err != nil || (g.sent(c) != c.plan.document && (answer.Disturbed || refused)):
+		refuse(ctx, refusalUnchanged)
+		return true
+	case r.status != http.StatusOK || !answer.HasData || answer.HasErrors:
+		refuse(ctx, refusalErrors)
+	default:
+		larder.Tag(ctx, g.queryTags(c, &answer)...)
+		declare(engine.TraceOf(ctx), c.plan, answer.Hint, r.header)
+	}
+	return false
+}
+
+// declare gives an answer its policy, which its hints and its resolvers may tighten.
+func declare(trace *engine.Trace, p *plan, hint gqldoc.Hint, h http.Header) {
+	policy, private := p.policy, hint.Private
+	if resolvers, _ := trace.Declared().Policy.(*larder.Policy); resolvers != nil {
+		policy, private = tighten(policy, *resolvers), private || resolvers.Private
+	}
+	if hint.Capped {
+		policy = shorten(policy, hint.Ceiling)
+	}
+	if !p.covered && hint.MaxAge > 0 && h["Cache-Control"] == nil {
+		// As a header and without public, so that it is shared no further than one that the origin had written.
+		h.Set("Cache-Control", "max-age="+strconv.Itoa(int(hint.MaxAge.Seconds())))
+	}
+	if private && p.scope != httpcache.ScopeUser {
+		h.Add("Cache-Control", "private")
+	}
+	d := engine.Declaration{Ceiling: !p.covered}
+	if policy != nil {
+		// A rule that is stricter than the one that gave them is so for every layer.
+		d.Policy, d.Browser, d.Edge, d.Ceiling = policy, min(p.browser, policy.MaxAge), min(p.edge, policy.MaxAge), d.Ceiling && !policy.NoStore
+	}
+	trace.Declare(d)
+}
+
+// settleMutation invalidates what a mutation has changed. It reports whether
+// it has not run, and is to be sent again as the client wrote it.
+func (g *core) settleMutation(ctx context.Context, c *call, r *reply) (again bool) {
+	switch answer, ok := r.read(c.plan); {
+	case !ok || (!answer.Executed && wasLost(r.status)):
+		g.settleUnseen(ctx, c, r.status, nil)
+	case !answer.Executed:
+		// Only an error about an addition shows that it was refused for that, before it ran.
+		return answer.Disturbed
+	case answer.Disturbed:
+		g.invalidate(ctx, append(c.plan.mutationTags(c.variables, &answer), c.unseen...))
+	default:
+		g.invalidate(ctx, c.plan.mutationTags(c.variables, &answer))
+	}
+	return false
+}
+
+// wasLost reports whether a write with a status, which is zero for none, may or may not have been made.
+func wasLost(status int) bool {
+	return status == 0 || status == http.StatusInternalServerError || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
+}
+
+// settleUnseen is for a mutation whose entities are not known. body is nil unless it is JSON and whole.
+func (g *core) settleUnseen(ctx context.Context, c *call, status int, body []byte) {
+	switch {
+	case len(c.unseen) == 0:
+	case (body != nil && hasRun(body)) || (body == nil && status/100 == 2):
+		g.invalidate(ctx, c.unseen)
+	case wasLost(status):
+		// Only expired, so that there is still something to stand in if the origin is down.
+		_ = g.cache.Expire(context.WithoutCancel(ctx), c.unseen...)
+	}
+}
+
+func (g *core) invalidate(ctx context.Context, tags []string) {
+	// The write has happened, so its answer goes out regardless. A node that is cut off sends the marks later.
+	_ = g.cache.Invalidate(context.WithoutCancel(ctx), tags...)
+}
