@@ -14,12 +14,8 @@ import (
 // maxBody is the most that is read of a body, both before and after decoding.
 const maxBody = 4 << 20
 
-func isGraphQLAnswer(r *http.Response) bool {
-	return r.StatusCode == http.StatusOK && isGraphQL(Path(r.Request))
-}
-
-// isJSON is false for every type that streams, such as multipart/mixed and application/x-ndjson.
-func isJSON(h http.Header) bool {
+// IsJSON is false for every type that streams, such as multipart/mixed and application/x-ndjson.
+func IsJSON(h http.Header) bool {
 	media, _, _ := strings.Cut(field(h, "Content-Type"), ";")
 	media = strings.TrimSpace(media)
 	return strings.EqualFold(media, "application/json") ||
@@ -29,7 +25,7 @@ func isJSON(h http.Header) bool {
 // peek returns a JSON body, decoded, or nil if it is of another type, too long
 // or damaged. It puts back what it has read.
 func peek(r *http.Response) []byte {
-	if r.Body == nil || r.Body == http.NoBody || r.ContentLength > maxBody || !isJSON(r.Header) {
+	if r.Body == nil || r.Body == http.NoBody || r.ContentLength > maxBody || !IsJSON(r.Header) {
 		return nil
 	}
 	var read bytes.Buffer

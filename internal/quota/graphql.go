@@ -11,7 +11,9 @@ import (
 type graphQLKey struct{}
 
 // WithGraphQL returns a context whose requests are known to be GraphQL, whatever their path.
-func WithGraphQL(ctx context.Context) context.Context { return context.WithValue(ctx, graphQLKey{}, true) }
+func WithGraphQL(ctx context.Context) context.Context {
+	return context.WithValue(ctx, graphQLKey{}, true)
+}
 
 func isGraphQLAnswer(r *http.Response) bool {
 	return r.StatusCode == http.StatusOK && r.Request != nil && (IsGraphQL(Path(r.Request)) || r.Request.Context().Value(graphQLKey{}) != nil)

@@ -43,8 +43,18 @@ func Read(r *http.Response, now time.Time) pace.Report {
 // several describes the same quota in each.
 func readLimits(report *pace.Report, r *http.Response, now time.Time) {
 	if readGitHub(report, r, now) || readBigCommerce(report, r.Header) ||
-		readShopifyREST(report, r.Header) || readShopifyGraphQL(report, r) {
+		readShopifyREST(report, r.Header) {
 		return
+	}
+	if isGraphQLAnswer(r) {
+		body := peek(r)
+		if IsThrottled(body) {
+			report.Refused = true
+			report.RetryAfter, _ = retryAfter(r.Header, now)
+		}
+		if readShopifyGraphQL(report, body) {
+			return
+		}
 	}
 	if report.Quotas = ietfQuotas(r.Header, now); report.Quotas != nil {
 		return

@@ -39,13 +39,14 @@ func Resource(r *http.Request) string {
 		return "code_search"
 	case strings.HasPrefix(path, "/search/"):
 		return "search"
-	case isGraphQL(path):
+	case IsGraphQL(path):
 		return graphQL
 	}
 	return ""
 }
 
-func isGraphQL(path string) bool {
+// IsGraphQL reports whether a path is that of a GraphQL endpoint, by its name.
+func IsGraphQL(path string) bool {
 	if !strings.HasSuffix(path, "/graphql") && !strings.HasSuffix(path, "/graphql.json") {
 		return false
 	}

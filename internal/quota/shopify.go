@@ -35,19 +35,14 @@ type shopifyAnswer struct {
 	}
 }
 
-func readShopifyGraphQL(report *pace.Report, r *http.Response) bool {
-	if !isGraphQLAnswer(r) {
-		return false
-	}
-	body := peek(r)
-	if !bytes.Contains(body, []byte(`"throttleStatus"`)) && !bytes.Contains(body, []byte(`"THROTTLED"`)) {
+func readShopifyGraphQL(report *pace.Report, body []byte) bool {
+	if !bytes.Contains(body, []byte(`"throttleStatus"`)) {
 		return false
 	}
 	var answer shopifyAnswer
 	_ = json.Unmarshal(body, &answer) // a field of another type leaves the rest filled in
 	var tooCostly bool
 	for _, e := range answer.Errors {
-		report.Refused = report.Refused || e.Extensions.Code == "THROTTLED"
 		tooCostly = tooCostly || e.Extensions.Code == "MAX_COST_EXCEEDED"
 	}
 
