@@ -28,7 +28,7 @@ type call struct {
 	unseen []string
 
 	method string
-	url url.URL
+	url    url.URL
 	// body is the client's own, whole, for a call that passes through.
 	body io.ReadCloser
 }
@@ -51,11 +51,14 @@ func callOf(ctx context.Context) *call {
 	return c
 }
 
-func (c *call) context(ctx context.Context) context.Context {
-	if c.plan != nil && c.plan.Kind != gqldoc.Mutation {
-		ctx = engine.WithReadOnly(ctx) // for the budget, which puts writes first
+// context carries the call past the HTTP cache. If it is to cross a network, it also tells the budget what it is.
+func (c *call) context(ctx context.Context, remote bool) context.Context {
+	if remote {
+		if ctx = quota.WithGraphQL(ctx); c.plan != nil && c.plan.Kind != gqldoc.Mutation {
+			ctx = engine.WithReadOnly(ctx)
+		}
 	}
-	return context.WithValue(quota.WithGraphQL(ctx), callKey{}, c)
+	return context.WithValue(ctx, callKey{}, c)
 }
 
 // readCall reads a request, and its body into held. An error is Larder's own to answer with.

@@ -45,6 +45,7 @@ func (c *Config) check(settings httpcache.Config) (schema *gqldoc.Schema, proble
 
 	refuseIf(c.Path != "" && (c.Path[0] != '/' || strings.ContainsAny(c.Path, "?{}% ")), "the path %q is not a plain one such as /graphql", c.Path)
 	refuseIf(c.MaxBodySize < 0 || c.MaxTokens < 0 || c.MaxDepth < 0, "max_body_size, max_tokens and max_depth must not be negative")
+	refuseIf(c.MaxDepth > 1000, "max_depth must be at most 1000")
 	refuseIf(c.Vary.Query != nil, "vary.query is not used: the whole URL is in the key")
 	for _, field := range c.IDFields {
 		refuseIf(!validIDField.MatchString(field), "id_fields has %q, which is not a field such as id or Product.sku", field)

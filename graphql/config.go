@@ -46,7 +46,7 @@ type Config struct {
 
 	// MaxBodySize limits a request, but for its uploaded files. The default is 8 MiB.
 	MaxBodySize int64
-	// MaxTokens and MaxDepth limit a document. The defaults are 100,000 and 128.
+	// MaxTokens and MaxDepth limit a document. The defaults are 100,000 and 200.
 	MaxTokens, MaxDepth int
 }
 

@@ -45,7 +45,7 @@ func newCore(cache *larder.Cache, config Config, settings httpcache.Config) (*co
 	}
 	config.Rules, config.Schema, config.OriginHeaders = slices.Clone(config.Rules), nil, maps.Clone(config.OriginHeaders)
 	config.MaxBodySize = cmp.Or(config.MaxBodySize, 8<<20)
-	config.MaxTokens, config.MaxDepth = cmp.Or(config.MaxTokens, 100_000), cmp.Or(config.MaxDepth, 128)
+	config.MaxTokens, config.MaxDepth = cmp.Or(config.MaxTokens, 100_000), cmp.Or(config.MaxDepth, 200)
 	if len(config.IDFields) == 0 {
 		config.IDFields = []string{"id"}
 	}

@@ -89,7 +89,7 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 			refusalOf(err, r.Header).write(w)
 			return
 		}
-		stand := standIn(c.context(r.Context()), r, pathPassing)
+		stand := standIn(c.context(r.Context(), g.proxy), r, pathPassing)
 		if c.way == querying {
 			stand.URL.Path, stand.URL.RawQuery = pathOf(c.plan.scope), string(c.appendAnswerKey(nil, c.plan, r.URL.EscapedPath()))
 			stand.RequestURI, stand.Header = stand.URL.RequestURI(), maps.Clone(r.Header)
@@ -128,7 +128,7 @@ func (g *core) introspectThrough(cached http.Handler, r *http.Request) introspec
 		post(asked, body, true)
 		c.body = asked.Body
 		w := &recorder{reply: g.newReply(true)}
-		cached.ServeHTTP(w, standIn(c.context(ctx), asked, pathPassing))
+		cached.ServeHTTP(w, standIn(c.context(ctx, g.proxy), asked, pathPassing))
 		return w.finish(), nil
 	}
 }

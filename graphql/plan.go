@@ -49,7 +49,7 @@ func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, err
 	p := &plan{Operation: op, document: document, operationName: operationName, knowledge: k, rules: make([][]*Rule, len(op.Roots))}
 	for i := range op.Roots {
 		for j := range g.config.Rules {
-			if r := &g.config.Rules[j]; r.names(op, &op.Roots[i]) || (r.Type != "" && slices.Contains(op.Roots[i].Types, r.Type)) {
+			if r := &g.config.Rules[j]; r.names(op, &op.Roots[i]) || (r.Type != "" && slices.Contains(typesOf(&op.Roots[i]), r.Type)) {
 				p.rules[i] = append(p.rules[i], r)
 			}
 		}
@@ -65,6 +65,11 @@ func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, err
 		p.applyRules()
 	}
 	return p, nil
+}
+
+// typesOf returns all that a root's answer may depend on: a connection's total does on nodes that are not selected.
+func typesOf(root *gqldoc.Root) []string {
+	return slices.Concat(append([][]string{root.Types}, root.Returns...)...)
 }
 
 func (p *plan) size() int64 { return 256 + p.Size + int64(len(p.document)+32*len(p.rules)) }

@@ -57,11 +57,15 @@ func (r *reply) setBody(body []byte) {
 }
 
 // read takes out of the reply what was added to the document. It reports false if it is not a GraphQL answer.
-func (r *reply) read(p *plan) (answer gqldoc.Answer, ok bool) {
+func (g *core) read(r *reply, p *plan) (answer gqldoc.Answer, ok bool) {
 	if r.decode(); r.body.err != nil {
 		return answer, false
 	}
-	answer, err := p.Read(r.body.data)
+	read := p.Read
+	if g.config.Verbatim {
+		read = p.ReadPlain
+	}
+	answer, err := read(r.body.data)
 	if err == nil {
 		r.setBody(answer.Body)
 	}
@@ -69,12 +73,14 @@ func (r *reply) read(p *plan) (answer gqldoc.Answer, ok bool) {
 }
 
 // refuse keeps the response from being stored, and leaves a stored one as it is.
-func refuse(ctx context.Context, why string) { engine.TraceOf(ctx).Declare(engine.Declaration{Refusal: why}) }
+func refuse(ctx context.Context, why string) {
+	engine.TraceOf(ctx).Declare(engine.Declaration{Refusal: why})
+}
 
 // settleQuery tells the HTTP cache what to do with a query's answer. It reports
 // whether the origin must be asked again, with the client's own document.
 func (g *core) settleQuery(ctx context.Context, c *call, r *reply) (again bool) {
-	answer, ok := r.read(c.plan)
+	answer, ok := g.read(r, c.plan)
 	// What was added may be what the origin refused, by its cost or for not being on a list.
 	refused := ok && answer.HasErrors && !answer.Executed && !quota.IsThrottled(answer.Body) &&
 		(r.status == http.StatusOK || r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity)
@@ -118,7 +124,7 @@ func declare(trace *engine.Trace, p *plan, hint gqldoc.Hint, h http.Header) {
 // settleMutation invalidates what a mutation has changed. It reports whether
 // it has not run, and is to be sent again as the client wrote it.
 func (g *core) settleMutation(ctx context.Context, c *call, r *reply) (again bool) {
-	switch answer, ok := r.read(c.plan); {
+	switch answer, ok := g.read(r, c.plan); {
 	case !ok || (!answer.Executed && wasLost(r.status)):
 		g.settleUnseen(ctx, c, r.status, nil)
 	case !answer.Executed:

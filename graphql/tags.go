@@ -24,7 +24,7 @@ func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
 	tags := append(make([]string, 0, len(answer.Entities)+16), Everything)
 	for i := range p.Roots {
 		root := &p.Roots[i]
-		tags = append(append(tags, "Query."+root.Field), root.Types...)
+		tags = append(append(tags, "Query."+root.Field), typesOf(root)...)
 		for _, r := range p.rules[i] {
 			tags = appendExpanded(tags, r.Tags, root, c.variables)
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/larder-cache/larder"
@@ -82,11 +83,9 @@ func (t *Transport) RoundTrip(original *http.Request) (response *http.Response, 
 	if err != nil {
 		return refusalOf(err, r.Header).response(original), nil
 	}
-	r = r.WithContext(c.context(r.Context()))
+	r = r.WithContext(c.context(r.Context(), true))
 	if r.URL = &c.url; c.way == querying {
-		// The HTTP cache keys a POST on its body, which base replaces.
-		post(r, c.appendAnswerKey(nil, c.plan, ""), true)
-		response, err = t.http.RoundTrip(r.WithContext(httpcache.WithReadOnly(r.Context())))
+		response, err = t.query(r, c)
 	} else if response, err = t.uncached(r, c); err == nil {
 		markBypass(response.Header, c.refusal)
 	}
@@ -107,6 +106,28 @@ func (t *Transport) introspector(r *http.Request) introspector {
 		reply, _, err := t.core.fetch(t.paced, r.WithContext(ctx), true)
 		return reply, err
 	}
+}
+
+func (t *Transport) query(r *http.Request, c *call) (*http.Response, error) {
+	// If the HTTP cache is bypassed, base would otherwise declare its policy for the caller's page.
+	ctx, outer := r.Context(), engine.TraceOf(r.Context())
+	trace := t.core.engine.Observe(outer)
+	if outer != nil {
+		defer outer.Adopt(trace)
+	}
+	// The HTTP cache keys a POST on its body, which base replaces.
+	post(r, c.appendAnswerKey(nil, c.plan, ""), true)
+	response, err := t.http.RoundTrip(r.WithContext(httpcache.WithReadOnly(engine.WithTrace(ctx, trace))))
+	if err != nil || (trace.Declared().Refusal != refusalUnchanged && !strings.HasSuffix(response.Header.Get("Cache-Status"), "detail="+refusalUnchanged)) {
+		return response, err
+	}
+	_ = response.Body.Close()
+	r = r.Clone(ctx)
+	post(r, c.request(c.plan.document), true)
+	if response, err = t.paced.RoundTrip(r); err == nil {
+		markBypass(response.Header, refusalUnchanged)
+	}
+	return response, err
 }
 
 func (t *Transport) uncached(r *http.Request, c *call) (*http.Response, error) {
@@ -228,12 +249,8 @@ func (b *base) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer reply.body.release()
-	if !b.settleQuery(ctx, c, reply) {
-		return reply.fill(response), nil
-	}
-	sent = r.Clone(ctx)
-	post(sent, c.request(c.plan.document), true)
-	return b.next.RoundTrip(sent)
+	b.settleQuery(ctx, c, reply) // a second call is for the Transport to make, above the budget
+	return reply.fill(response), nil
 }
 
 func (b *base) CloseIdleConnections() {
