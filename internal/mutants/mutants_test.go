@@ -1,5 +1,5 @@
-// Package mutants_test shows that the model test and the history checker can fail: it takes
-// one of the engine's checks out at a time, and expects them to name the broken promise.
+// Package mutants_test shows that the model test, the leak test and the history checker can fail:
+// it takes one check out at a time, and expects them to name the broken promise.
 package mutants_test
 
 import (
@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -31,6 +32,23 @@ func TestModelCatchesAMissingCheck(t *testing.T) {
 				"-run", "^TestModel$", "../..", "-rapid.shrinktime=0").CombinedOutput()
 			if err == nil || !strings.Contains(string(out), mutant.broken+":") {
 				t.Errorf("the model did not find %s broken (%v):\n%s", mutant.broken, err, out)
+			}
+		})
+	}
+}
+
+func TestLeakTestCatchesAMissingCheck(t *testing.T) {
+	for _, mutant := range []struct{ name, file, check, without, finding string }{
+		{"the user in a scope's key", "scope.go", "q.user(), borrow(q.certificate())", "borrow(q.certificate())", "was given"},
+		{"the confinement of a request", "fetch.go", "; confined {", "; confined && false {", "was given"},
+		{"the privacy of fragments", "assembly.go", "a.note(p)", "was := a.private; a.note(p); a.private = was || (depth == 0 && a.private)", "a shared cache may store"},
+	} {
+		t.Run(mutant.name, func(t *testing.T) {
+			overlay := mutate(t, filepath.Join("..", "httpcache", mutant.file), mutant.check, mutant.without)
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-timeout=2m",
+				"-run", "^TestNoLeak$", "../../httpcache", "-rapid.shrinktime=0").CombinedOutput()
+			if err == nil || !regexp.MustCompile("promise 3: .*"+mutant.finding).Match(out) {
+				t.Errorf("the leak test did not report %q (%v):\n%s", mutant.finding, err, out)
 			}
 		})
 	}
@@ -60,7 +78,7 @@ func TestHistoryCatchesAMissingLeaseWait(t *testing.T) {
 	}
 }
 
-// mutate returns an overlay in which a file under internal/ has check replaced.
+// mutate returns an overlay in which a file, named from internal/, has check replaced.
 func mutate(t *testing.T, file, check, without string) string {
 	t.Helper()
 	original, err := filepath.Abs(filepath.Join("..", file))
