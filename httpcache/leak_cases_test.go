@@ -75,3 +75,18 @@ func TestKnownLengthDoesNotExcuseALateReadOfUserData(t *testing.T) {
 		})
 	}
 }
+
+func TestUncachedFragmentMakesItsPagePrivate(t *testing.T) {
+	rules := []httpcache.Rule{{Path: "/page", Policy: larder.Long, Scope: httpcache.ScopePublic, ESI: true}}
+	setup{memory: usual.memory, Config: httpcache.Config{Rules: rules}}.run(t, func(r *rig) {
+		r.serve(func(w http.ResponseWriter, q *http.Request) {
+			body := `<esi:include src="/cart"/>`
+			if q.URL.Path == "/cart" {
+				body = q.Header.Get("Cookie")
+			}
+			respond(w, 200, body, "Content-Type: text/html")
+		})
+
+		r.get("/page", "Cookie: session=ann").is("MISS", 200, "session=ann").has("Cache-Control: private, no-cache")
+	})
+}

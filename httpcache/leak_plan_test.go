@@ -54,7 +54,7 @@ type leakPage struct {
 	// A copy that is validated for the wrong user is then confirmed.
 	Validator, OwnVersion bool
 
-	Vary, Length, SetCookie bool
+	Vary, OneLanguage, Length, SetCookie bool
 }
 
 // A leakRule is an httpcache.Rule in a form that can be printed.
@@ -199,12 +199,12 @@ func (p *leakPlan) nearest(page *leakPage) leakRule {
 }
 
 // excuseNothing takes out of a handler what would make a wrong answer its own fault: where no scope
-// applies, to declare shared what it has read straight from the request, or to leave out Vary.
+// applies, to declare shared what it has read straight from the request, or to translate without Vary.
 func (p *leakPlan) excuseNothing(page leakPage) leakPage {
 	if p.nearest(&page).scoped() {
 		return page
 	}
-	page.Vary = true
+	page.OneLanguage = !page.Vary
 	// Only the origin can know that X-Member names a user. If it gives two of them one ETag, without
 	// private or Vary, it has told any RFC 9111 cache that they have the same page.
 	page.OwnVersion = p.Mount == "" && !strings.Contains(page.Says, "private, ")

@@ -165,7 +165,11 @@ func (p *leakHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	top := fmt.Sprintf("<page /p%d/%s %s>%s%s", p.index, id, r.Header.Get("Accept-Language"), p.read(r, "before the header"), p.echo(r))
+	language := r.Header.Get("Accept-Language")
+	if p.OneLanguage {
+		language = "any"
+	}
+	top := fmt.Sprintf("<page /p%d/%s %s>%s%s", p.index, id, language, p.read(r, "before the header"), p.echo(r))
 	bottom := strings.Repeat("<p>enough to be compressed</p>", 40)
 	for _, page := range p.Includes {
 		bottom += fmt.Sprintf(`<esi:include src="/p%d/%s" onerror="continue"/>`, page, id)

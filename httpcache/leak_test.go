@@ -109,7 +109,7 @@ func (x *leakExchange) checkContent(plan *leakPlan) error {
 		}
 		// Only a scope keeps from the CDN a page that varies, and only if the page says that it does.
 		promised := !x.fromCDN || (page.Vary && (page.App.scoped() || page.Gateway.scoped()))
-		if promised && !slices.Contains(allowed, language) {
+		if promised && !plan.Pages[index].OneLanguage && !slices.Contains(allowed, language) {
 			return fmt.Errorf("wrong content: %s should be in %v", heading[0], allowed)
 		}
 	}

@@ -114,7 +114,7 @@ func (s *leakSite) fetch(x *leakExchange, etags *sync.Map) leakAnswer {
 	answer := leakAnswer{status: c.status, header: c.header}
 	answer.whole = c.panicked == nil && x.Quirk != "leave" && x.Quirk != "HEAD" && c.status != 304
 	var err error
-	if len(c.body) > 0 {
+	if len(c.body) > 0 && x.Quirk != "HEAD" { // for which net/http sends none
 		answer.body, err = c.plain()
 	}
 	if c.panicked != nil && c.panicked != any(http.ErrAbortHandler) {
