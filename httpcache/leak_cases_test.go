@@ -76,17 +76,19 @@ func TestKnownLengthDoesNotExcuseALateReadOfUserData(t *testing.T) {
 	}
 }
 
-func TestUncachedFragmentMakesItsPagePrivate(t *testing.T) {
+func TestFragmentThatIsNotSharedMakesItsPagePrivate(t *testing.T) {
 	rules := []httpcache.Rule{{Path: "/page", Policy: larder.Long, Scope: httpcache.ScopePublic, ESI: true}}
-	setup{memory: usual.memory, Config: httpcache.Config{Rules: rules}}.run(t, func(r *rig) {
-		r.serve(func(w http.ResponseWriter, q *http.Request) {
-			body := `<esi:include src="/cart"/>`
-			if q.URL.Path == "/cart" {
-				body = q.Header.Get("Cookie")
-			}
-			respond(w, 200, body, "Content-Type: text/html")
-		})
+	for name, header := range map[string][]string{"not stored": nil, "stored only to be validated": {`Etag: "ann"`}} {
+		setup{memory: usual.memory, Config: httpcache.Config{Rules: rules}}.sub(t, name, func(r *rig) {
+			r.serve(func(w http.ResponseWriter, q *http.Request) {
+				if q.URL.Path == "/cart" {
+					respond(w, 200, q.Header.Get("X-Member"), header...)
+				} else {
+					respond(w, 200, `<esi:include src="/cart"/>`, "Content-Type: text/html")
+				}
+			})
 
-		r.get("/page", "Cookie: session=ann").is("MISS", 200, "session=ann").has("Cache-Control: private, no-cache")
-	})
+			r.get("/page", "X-Member: ann").is("MISS", 200, "ann").has("Cache-Control: private, no-cache")
+		})
+	}
 }
