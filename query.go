@@ -67,6 +67,7 @@ func (q *Query[K, V]) appendID(dst []byte, scope *engine.Scope, key *K) ([]byte,
 func (q *Query[K, V]) appendKey(dst []byte, scope *engine.Scope, private bool, key *K) ([]byte, error) {
 	if private {
 		if scope.User == "" {
+			scope.Trace.MissUser()
 			return nil, fmt.Errorf("%w (query %q)", ErrNoUser, q.space.Name)
 		}
 		dst = append(append(dst, scope.User...), ':')

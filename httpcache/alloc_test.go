@@ -17,7 +17,7 @@ func TestRawHitsUnderRulesDoNotAllocate(t *testing.T) {
 		rule{Path: "/page", Policy: anHour, Scope: httpcache.ScopePublic, ESI: true},
 	).run(t, func(r *rig) {
 		r.answer(200, `<esi:include src="/user"/><esi:include src="/public"/>`, plainText)
-		header := append(browser, "Cookie: _ga=1; s=2; c=3", "Accept-Language: de-CH,de;q=0.9", "Accept-Encoding: gzip")
+		header := append([]string{"Cookie: _ga=1; s=2; c=3", "Accept-Language: de-CH,de;q=0.9", "Accept-Encoding: gzip"}, browser...)
 		for _, target := range []string{"/auto/1?b=1&utm_x=2&a=3", "/user", "/public", "/page"} {
 			r.get(target, header...)
 			answer, q, buffer := hit.Of(r.middleware), rawRequest("GET", target, header...), make([]byte, 0, 4096)

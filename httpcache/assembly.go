@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/larder-cache/larder/internal/engine"
@@ -147,7 +148,9 @@ func (a *assembly) note(p *part) {
 	a.bodies, a.version = append(a.bodies, p.object.body), append(a.version, p.object.body.etag()...)
 	d := p.object.control()
 	a.noStore = a.noStore || d.noStore
-	a.private = a.private || d.private || p.outcome.status == engine.Bypass || len(p.object.vary) > 0
+	shared := d.public || d.sMaxAge.value > 0 || d.maxAge.value > 0
+	a.private = a.private || d.private || !shared || p.outcome.status == engine.Bypass ||
+		slices.ContainsFunc(p.object.vary, func(name string) bool { return roles[name] != roleNegotiating && name != acceptEncoding })
 	o := &a.outcome
 	if o.age = max(o.age, p.outcome.age); p.outcome.timed {
 		o.ttl = min(o.ttl, p.outcome.ttl)
@@ -209,7 +212,7 @@ func (x *exchange) sendAssembled(page *part) error {
 			x.engine.Pin(&b.shared, b.size())
 		}
 	}
-	settleHop(x.w, nil, nil)
+	x.settleHop(nil, nil)
 	head.writeHead(x.w)
 	for _, chunk := range a.chunks {
 		if _, err := x.w.Write(chunk); err != nil {

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/larder-cache/larder/internal/esi"
 )
 
 // A capture is the ResponseWriter of a page's template or of a fragment. An exchange
@@ -17,6 +19,10 @@ type capture struct {
 	// client, if it is set, gets a response that cannot be a template.
 	client http.ResponseWriter
 	passed bool
+	// watched is set if that is text, of which data is then the latest few bytes.
+	watched bool
+	// matched is set if the request has If-None-Match.
+	matched bool
 
 	header http.Header
 	// head is the header as it was when the status was written.
@@ -33,27 +39,56 @@ func (c *capture) WriteHeader(status int) {
 		return
 	}
 	c.status, c.head = status, canonical(c.header).Clone()
-	if c.passed = c.client != nil && !mayHaveESI(first(c.head["Content-Type"])); c.passed {
-		for name, values := range c.head {
-			setField(c.client.Header(), name, values)
-		}
-		c.header = c.client.Header() // for the trailers
-		c.client.WriteHeader(status)
+	// No page has its template's ETag, so a client that has it has something else.
+	if c.client != nil && (!mayHaveESI(first(c.head["Content-Type"])) || (status == http.StatusNotModified && c.matched)) {
+		c.pass()
 	}
 }
 
+func (c *capture) pass() {
+	for name, values := range c.head {
+		setField(c.client.Header(), name, values)
+	}
+	c.passed, c.header = true, c.client.Header() // for the trailers
+	c.client.WriteHeader(c.status)
+}
+
 func (c *capture) Write(p []byte) (int, error) {
-	if c.WriteHeader(http.StatusOK); c.passed {
+	switch c.WriteHeader(http.StatusOK); {
+	case c.err != nil:
+	case c.watched:
+		return c.writeUnmarked(p)
+	case c.passed:
 		return c.client.Write(p)
+	default:
+		c.data = append(c.data, p...)
+		if c.err = c.job.hold(len(p)); c.err == nil {
+			return len(p), nil
+		}
+		// A long text that has had no ESI so far is most likely a download.
+		if c.client != nil && !esi.Marked(c.data) {
+			c.pass()
+			held := c.data
+			c.watched, c.data, c.err = true, nil, nil
+			_, err := c.writeUnmarked(held)
+			return len(p), err
+		}
 	}
-	if c.err == nil {
-		c.err = c.job.hold(len(p))
-	}
-	if c.err != nil {
+	return 0, c.err
+}
+
+// writeUnmarked breaks the response off if it has ESI after all, which may be there to hide something.
+func (c *capture) writeUnmarked(p []byte) (int, error) {
+	if c.data = append(c.data, p[:min(len(p), esi.MarkLength)]...); esi.Marked(c.data) || esi.Marked(p) {
+		c.err = errTooLarge
 		return 0, c.err
 	}
-	c.data = append(c.data, p...)
-	return len(p), nil
+	if len(p) > esi.MarkLength {
+		c.data = append(c.data[:0], p[len(p)-esi.MarkLength:]...)
+	} else {
+		c.data = c.data[max(0, len(c.data)-esi.MarkLength):]
+	}
+	return c.client.Write(p)
 }
 
 func (c *capture) Flush() {
@@ -72,7 +107,7 @@ func (c *capture) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 }
 
 // Unwrap lets http.ResponseController set deadlines on the client's connection.
-func (c *capture) Unwrap() http.ResponseWriter { return c.client }
+func (c *capture) Unwrap() http.ResponseWriter { return orNoClient(c.client) }
 
 func (c *capture) CloseNotify() <-chan bool { return closeNotify(c.ctx) }
 

@@ -32,10 +32,7 @@ func (c *Config) Check() []Problem {
 	k.refuseIf(!httpguts.ValidHeaderFieldName(refresh.Header), "the refresh header %q is not a header's name", refresh.Header)
 	k.refuseIf(strings.ContainsAny(refresh.Parameter, "?&=#* "), "the refresh parameter %q is not a parameter's name", refresh.Parameter)
 	k.refuseIf(refresh.Interval < 0, "the refresh interval is negative")
-	for _, alias := range c.Aliases {
-		u, err := url.Parse(alias)
-		k.refuseIf(err != nil || u.Host == "", "an alias is not an absolute URL") // unquoted, since its path may hold a key
-	}
+	k.checkOriginURL(c.OriginURL)
 	patterns := make([]*pattern.Pattern, len(c.Rules))
 	for i := range c.Rules {
 		k.index, k.rule = i, &c.Rules[i]
@@ -43,6 +40,7 @@ func (c *Config) Check() []Problem {
 		patterns[i] = k.checkPattern(patterns[:i])
 		k.checkKey()
 		k.checkOriginHeaders()
+		k.checkOriginURL(k.rule.OriginURL)
 		k.checkLifetimes()
 		if k.refusals == before {
 			k.checkEdge()
@@ -132,6 +130,11 @@ func (k *checker) checkKey() {
 	}
 	_, err := newLanguages(r.Languages)
 	k.refuseIf(err != nil, "%v", err)
+}
+
+func (k *checker) checkOriginURL(text string) {
+	u, err := url.Parse(text)
+	k.refuseIf(text != "" && (err != nil || u.Host == ""), "the origin's URL is not an absolute one") // unquoted, since its path may hold a key
 }
 
 func (k *checker) checkOriginHeaders() {

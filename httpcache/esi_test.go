@@ -19,11 +19,12 @@ import (
 var shop = func() setup {
 	s := ruled(
 		rule{Host: "reviews.test", Policy: anHour},
+		rule{Path: "/second/", Origin: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "second") }), OriginURL: "http://second.test"},
 		rule{Path: "/cart", Scope: httpcache.ScopeUser, Policy: anHour},
 		rule{Path: "/plain/", Scope: httpcache.ScopePublic, Policy: larder.Policy{MaxAge: time.Minute, StaleIfError: time.Hour}, Tags: []string{"plain"}},
 		rule{Path: "/", Scope: httpcache.ScopePublic, Policy: anHour, ESI: true, BypassCookies: []string{"preview"}},
 	)
-	s.Aliases, s.MaxObjectSize = []string{"http://origin.test:3000/v1"}, 1<<20
+	s.OriginURL, s.MaxObjectSize = "http://origin.test:3000/v1", 1<<20
 	return s
 }()
 
@@ -108,6 +109,43 @@ func TestAssembly(t *testing.T) {
 	})
 }
 
+func TestWhatIsNotATemplate(t *testing.T) {
+	serveContent := func(contentType, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, q *http.Request) {
+			addLines(w.Header(), []string{"Content-Type: " + contentType, "Cache-Control: no-store", `Etag: "1"`})
+			http.ServeContent(w, q, "", bubbleStart, strings.NewReader(map[bool]string{true: "a", false: body}[q.URL.Path == "/plain/a"]))
+		}
+	}
+	shop.sub(t, "a write keeps its conditions", func(r *rig) {
+		r.serve(serveContent("text/html", "page"))
+		r.do("PUT", "/", "If-None-Match: *").is("BYPASS", 412, "")
+	})
+	shop.sub(t, "a download keeps its range and conditions", func(r *rig) {
+		r.serve(serveContent("text/javascript", include("/plain/a")))
+		r.get("/", "Range: bytes=0-3").is("BYPASS", 206, "<esi")
+		r.get("/", `If-None-Match: "1"`).is("BYPASS", 304, "")
+		r.do("HEAD", "/").is("BYPASS", 200, "")
+		r.asked(3)
+	})
+	shop.sub(t, "a template that is not stored does not", func(r *rig) {
+		r.serve(serveContent("text/html", include("/plain/a")))
+		r.get("/", "Range: bytes=0-3").is("BYPASS", 200, "a")
+		r.get("/", "If-Modified-Since: "+date(0)).is("BYPASS", 200, "a")
+		r.do("HEAD", "/").is("BYPASS", 200, "").has(length(1))
+	})
+	shop.sub(t, "a text that is too large passes, unless it has ESI", func(r *rig) {
+		long := text("a line", 2<<20)
+		r.serve(serveContent("text/plain", long))
+		r.get("/").is("BYPASS", 200, long)
+		for _, split := range []int{0, 3} { // the handler writes 32 KiB at a time
+			r.serve(serveContent("text/plain", long[split:]+"<esi:remove>secret</esi:remove>"))
+			if c := r.get("/").broken(); strings.Contains(string(c.body), "secret") {
+				r.Error("what was to be removed has been sent")
+			}
+		}
+	})
+}
+
 func TestAssembledBytes(t *testing.T) {
 	for _, size := range []int{0, 1000, 200 << 10} {
 		shop.sub(t, fmt.Sprint(size), func(r *rig) {
@@ -150,6 +188,8 @@ func TestIncludesThatFail(t *testing.T) {
 		include("/panic"):                                "broke off",
 		include("http://other.test/a?key=secret"):        "the fragment /a: its host is not",
 		include("http://origin.test:3000/plain/a"):       "its host is not",
+		include("http://second.test/second/a"):           "second",
+		include("http://second.test/plain/a"):            "its host is not",
 		include("file:///etc/passwd"):                    "not valid",
 		include("/", skip):                               "include each other",
 		strings.Repeat(include("/wide", skip), 20):       "more than 256 includes",

@@ -196,7 +196,7 @@ func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bo
 // send answers the client from a whole response.
 func (x *exchange) send(entry *engine.Entry, object *object, o outcome, now engine.Instant) {
 	if outer := engine.TraceOf(x.Context()); outer != nil && entry != nil {
-		if outer.Rest(entry); x.oneUsers() { // see tagOuterLoad
+		if outer.Rest(entry); x.oneUsers() || o.perUser { // see tagOuterLoad
 			outer.MakePrivate()
 		}
 	}
@@ -216,7 +216,7 @@ func (x *exchange) deliver(entry *engine.Entry, object *object, o outcome, now e
 		p.deliver(x.response(&reply, p.request))
 		return
 	}
-	settleHop(x.w, entry, object)
+	x.settleHop(entry, object)
 	if unpin := x.pinWhileSent(&reply); unpin != nil {
 		defer unpin()
 	}

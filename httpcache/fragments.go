@@ -15,6 +15,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/esi"
 	"github.com/larder-cache/larder/internal/parallel"
+	"github.com/larder-cache/larder/internal/router"
 )
 
 // This file fetches the template and the fragments of a page under an ESI rule.
@@ -93,15 +94,11 @@ func (m *Middleware) servePage(w http.ResponseWriter, q request, next http.Handl
 		at.job = &pageJob{Middleware: m}
 		defer func() { m.engine.Release(at.job.reserved.Load()) }()
 	}
-	whole := q.whole()
-	whole.Request = q.WithContext(q.Context())
-	whole.Header = withoutHandled(q.Header)
-	if q.Method == http.MethodHead {
-		whole.Method = http.MethodGet
-	}
-	c := &capture{job: at.job, ctx: q.Context(), client: w, header: make(http.Header)}
-	m.exchange(c, whole, next)
+	whole, c := at.job.fetchTemplate(w, &q, next)
 	if c.passed {
+		if c.err != nil {
+			panic(http.ErrAbortHandler)
+		}
 		return
 	}
 
@@ -134,6 +131,28 @@ func (q *request) whole() request {
 	whole := *q
 	whole.accepts, whole.prefers, whole.conditional, whole.ranged = identity.set(), identity.set(), false, false
 	return whole
+}
+
+// fetchTemplate asks first as the client did, since the response may be a download. If it
+// is a part of a template instead, or only its head, it asks again for the whole.
+func (j *pageJob) fetchTemplate(w http.ResponseWriter, q *request, next http.Handler) (asked request, c *capture) {
+	pristine := router.Fork(q.Context())
+	asked = *q
+	asked.Request, asked.accepts, asked.prefers = q.WithContext(q.Context()), identity.set(), identity.set()
+	asked.Header = maps.Clone(q.Header)
+	delete(asked.Header, acceptEncoding)
+	c = &capture{job: j, ctx: q.Context(), client: w, header: make(http.Header), matched: q.Header["If-None-Match"] != nil}
+	j.exchange(c, asked, next)
+	partial := c.status == http.StatusPartialContent || c.status == http.StatusRequestedRangeNotSatisfiable || c.status == http.StatusNotModified
+	if c.passed || c.object != nil || !isRead(q.Method) || (!partial && q.Method == http.MethodGet) {
+		return asked, c
+	}
+	asked = q.whole()
+	asked.Request = q.WithContext(pristine)
+	asked.Method, asked.Header = http.MethodGet, withoutHandled(q.Header)
+	c = &capture{job: j, ctx: q.Context(), client: w, header: make(http.Header)}
+	j.exchange(c, asked, next)
+	return asked, c
 }
 
 func withoutHandled(h http.Header) http.Header {
@@ -185,7 +204,7 @@ func (at nesting) include(q *request, p *part, next http.Handler) error {
 
 // fragmentRequest asks for a fragment as the page's client would. Another host gets nothing that may be a credential.
 func fragmentRequest(ctx context.Context, page *http.Request, s source) *http.Request {
-	h := maps.Clone(page.Header)
+	h := withoutHandled(page.Header)
 	maps.DeleteFunc(h, func(name string, _ []string) bool {
 		if s.host != "" && (roles[name] == roleUnknown || roles[name] == roleRouting) {
 			return true

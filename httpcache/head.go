@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -56,8 +57,8 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 // judgeResponse takes the policy of the response that a 304 confirms, if the handler has given no other.
 func (f *fetch) judgeResponse(status int, h http.Header, confirmed *ruling) terms {
 	said := statement{delay: f.engine.Now() - f.load.Asked(), policy: declaredIn(f.load.Trace()), hopControl: f.hopControl}
-	if said.policy == nil && confirmed != nil {
-		said.policy = confirmed.Declared
+	if said.missedUser = f.load.Trace().MissedUser(); confirmed != nil {
+		said.policy, said.missedUser = cmp.Or(said.policy, confirmed.Declared), said.missedUser || confirmed.Anonymous
 	}
 	if err := checkPolicy(said.policy); err != nil {
 		f.engine.WarnOnce(f.route.space, err.Error(), time.Minute, "larder: a page's policy contradicts itself, so it was not stored", "path", f.URL.Path, "error", err)
@@ -272,6 +273,9 @@ func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 
 // store commits a whole response, and completes the outcome for the fetch's own client.
 func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (entry *engine.Entry) {
+	if o.byDefault() && f.showsVisitor(o) {
+		f.load.Trace().MakeExclusive()
+	}
 	// Before the commit wakes the waiters.
 	if age = max(age, result.inherit(f.load)); result.perUser {
 		f.engine.Markers.Set(f.key, f.class(), f.engine.Now())

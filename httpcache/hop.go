@@ -39,6 +39,7 @@ const (
 // A hopWriter is the ResponseWriter of a request from a gateway on the same ledger.
 type hopWriter struct {
 	http.ResponseWriter
+	engine   *engine.Engine
 	ctx      context.Context
 	trace    *engine.Trace
 	standing engine.Standing
@@ -58,19 +59,21 @@ func (m *Middleware) serveHop(w http.ResponseWriter, r *http.Request, next http.
 		m.serve(w, r, next)
 		return
 	}
-	hop := &hopWriter{ResponseWriter: w, ctx: r.Context(), trace: m.engine.Observe(nil), standing: standing}
+	hop := &hopWriter{ResponseWriter: w, engine: m.engine, ctx: r.Context(), trace: m.engine.Observe(nil), standing: standing}
+	defer hop.drop()
 	m.serve(hop, r.WithContext(engine.WithTrace(r.Context(), hop.trace)), next)
 	hop.settled = true
 	_ = hop.release() // a client that has left needs no answer
 }
 
-// settleHop says, if w is for a gateway, that a whole response is about to be written. entry may be nil.
-func settleHop(w http.ResponseWriter, entry *engine.Entry, o *object) {
-	hop, ok := w.(*hopWriter)
+// settleHop says, if the client is a gateway, that a whole response is about to be written. entry may be nil.
+func (x *exchange) settleHop(entry *engine.Entry, o *object) {
+	hop, ok := x.w.(*hopWriter)
 	if !ok {
 		return
 	}
-	if hop.settled = true; entry != nil && o.ruling != nil && o.ruling.Portable {
+	// Outer middleware does not run for the gateway's hits. Only a request that names nobody shows that it lets everyone in.
+	if hop.settled = true; entry != nil && o.ruling != nil && o.ruling.Portable && x.namesNobody() {
 		hop.control = "public, " + lifetimeControl(entry.MaxAge, entry.StaleWhileRevalidate, 0)
 		if o.staleIfError {
 			hop.control += ", stale-if-error=" + wholeSeconds(entry.StaleIfError)
@@ -93,7 +96,7 @@ func (w *hopWriter) Write(p []byte) (int, error) {
 	if w.status == 0 {
 		w.WriteHeader(http.StatusOK)
 	}
-	if !w.released && len(w.held)+len(p) <= maxHeld {
+	if !w.released && len(w.held)+len(p) <= maxHeld && w.engine.Reserve(int64(len(p))) {
 		w.held = append(w.held, p...)
 		return len(p), nil
 	}
@@ -112,8 +115,15 @@ func (w *hopWriter) release() (err error) {
 	if w.ResponseWriter.WriteHeader(w.status); len(w.held) > 0 {
 		_, err = w.ResponseWriter.Write(w.held)
 	}
-	w.held = nil
+	w.drop()
 	return err
+}
+
+func (w *hopWriter) drop() {
+	if len(w.held) > 0 {
+		w.engine.Release(int64(len(w.held)))
+		w.held = nil
+	}
 }
 
 func (w *hopWriter) describe(h http.Header) {

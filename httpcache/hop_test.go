@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,41 +64,54 @@ func acrossAHop(t *testing.T, name string, gateway setup, test func(h *hop)) {
 	})
 }
 
-func (h *hop) changePrice(to string) (done chan error) {
-	h.price, done = to, make(chan error, 1)
-	go func() { done <- h.gateway.cache.Invalidate(h.gateway.Context(), "price of a, b%") }()
+// changePrice lets the invalidation get as far as it can, and returns a function that waits for its end.
+func (h *hop) changePrice(to string) (wait func()) {
+	h.price = to
+	var invalidation sync.WaitGroup
+	invalidation.Go(func() { h.gateway.invalidate("price of a, b%") })
 	synctest.Wait()
-	return done
+	return invalidation.Wait
 }
 
 func TestAcrossAHop(t *testing.T) {
 	acrossAHop(t, "the gateway gets a page's policy and tags, and its client does not", usual, func(h *hop) {
 		for _, label := range []string{"MISS", "HIT"} {
-			h.gateway.get("/page", "Cookie: s=1").is(label, 200, "costs 1").says("ttl=3600").
+			cookie := map[string][]string{"HIT": {"Cookie: s=1"}}[label]
+			h.gateway.get("/page", cookie...).is(label, 200, "costs 1").says("ttl=3600").
 				has("Larder-Hop:", "Larder-Tags:", "Larder-Cache-Control:", "Cache-Control: public, max-age=0, must-revalidate")
 		}
-		<-h.changePrice("2")
+		h.changePrice("2")()
 		h.gateway.get("/page").is("MISS", 200, "costs 2")
 	})
-	acrossAHop(t, "nor does a client of the application, whatever it sends", usual, func(h *hop) {
+	acrossAHop(t, "it does not get the policy of a page that outer middleware guards", usual, func(h *hop) {
+		cached := h.app.handler
+		h.app.handler = http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
+			if q.Header.Get("Cookie") == "" {
+				respond(w, 401, "sign in")
+				return
+			}
+			cached.ServeHTTP(w, q)
+		})
+		h.gateway.get("/page", "Cookie: staff=1").is("MISS", 200, "costs 1")
+		h.gateway.get("/page").is("BYPASS", 401, "sign in")
+	})
+	acrossAHop(t, "a client of the application gets no tags, whatever it sends", usual, func(h *hop) {
 		name := h.app.get("/page", "Larder-Hop: guess").has("Larder-Tags:").header.Get("Larder-Hop")
 		h.app.get("/page", "Larder-Hop: "+name).has("Larder-Tags:")
 		h.app.originSaw("Larder-Hop:")
 	})
 	acrossAHop(t, "an old page from an application that is behind is not stamped as new", usual, func(h *hop) {
 		h.app.get("/page")
-		done := h.changePrice("2")
+		wait := h.changePrice("2")
 		h.gateway.get("/page").is("BYPASS", 200, "costs 1").says("detail=origin-behind")
-		if err := <-done; err != nil {
-			t.Fatal(err)
-		}
+		wait()
 		h.gateway.get("/page").is("MISS", 200, "costs 2")
 	})
 	perUser := ruled(rule{Path: "/", Scope: httpcache.ScopeUser, Policy: anHour})
 	acrossAHop(t, "a page that only the gateway stores has the tags of reads after its header", perUser, func(h *hop) {
 		h.gateway.get("/me", "Cookie: s=1").is("MISS", 200, "costs 1")
 		h.gateway.get("/me", "Cookie: s=1").is("HIT", 200, "costs 1")
-		<-h.changePrice("2")
+		h.changePrice("2")()
 		h.gateway.get("/me", "Cookie: s=1").is("MISS", 200, "costs 2")
 	})
 	acrossAHop(t, "unless that was flushed, and then it is not stored", perUser, func(h *hop) {

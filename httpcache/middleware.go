@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/larder-cache/larder"
@@ -53,8 +52,8 @@ type Config struct {
 	// EdgeObeysVary says that the CDN keys on the headers that Vary names. Most do not by
 	// default, so a response that depends on one is marked private for them.
 	EdgeObeysVary bool
-	// Aliases are base URLs that an ESI include may give in place of the page's own site.
-	Aliases []string
+	// OriginURL is as in a Rule, for the wrapped handler.
+	OriginURL string
 
 	// Proxy says that the handler passes requests on to another program. A response that
 	// says nothing is then not given larder.Short, responses outlive this program's build,
@@ -73,8 +72,7 @@ type Middleware struct {
 
 	routes []*route
 	// plain is the route where no rule matches.
-	plain   *route
-	aliases []*url.URL
+	plain *route
 
 	maxObjectSize      int64
 	staleIfUnreachable time.Duration
@@ -91,21 +89,21 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	if err := m.report(&config); err != nil {
 		return nil, err
 	}
+	name := config.Name
+	if len(config.BypassCookies) > 0 || config.OriginURL != "" {
+		name += fmt.Sprintf("\n%q %t %q", config.BypassCookies, config.EdgeObeysVary, config.OriginURL)
+	}
 	m.plain = config.plainRoute()
-	if m.plain.space = m.newSpace(&config, config.Name, false); m.plain.space == nil {
+	if m.plain.space = m.newSpace(&config, name, false); m.plain.space == nil {
 		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
 	}
 	for i := range config.Rules {
 		rule := &config.Rules[i]
 		route := config.newRoute(rule)
 		// Nil for a rule that repeats an earlier one, and so never matches.
-		if route.space = m.newSpace(&config, config.Name+"\n"+rule.fingerprint(&config), rule.AcrossDeploys); route.space != nil {
+		if route.space = m.newSpace(&config, name+"\n"+rule.fingerprint(&config), rule.AcrossDeploys); route.space != nil {
 			m.routes = append(m.routes, route)
 		}
-	}
-	for _, alias := range config.Aliases {
-		u, _ := url.Parse(alias) // Check has
-		m.aliases = append(m.aliases, u)
 	}
 	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
@@ -182,7 +180,8 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 }
 
 func (m *Middleware) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
-	if q := m.inspect(r); q.route.esi && r.Header["Upgrade"] == nil {
+	q := m.inspect(r)
+	if q.noteOuter(w.Header()); q.route.esi && r.Header["Upgrade"] == nil {
 		m.servePage(w, q, next)
 	} else {
 		m.exchange(w, q, next)

@@ -218,6 +218,11 @@ func (o *object) validators() (etag, lastModified string) {
 	return etag, ""
 }
 
+// byDefault reports whether the object is shared only because its handler said nothing.
+func (o *object) byDefault() bool {
+	return o.ruling != nil && o.ruling.Anonymous && o.ruling.Declared == nil
+}
+
 // control returns the directives that the object is sent with.
 func (o *object) control() directives {
 	lines := make([]string, 0, 4)

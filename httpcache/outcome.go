@@ -190,9 +190,11 @@ func (o *outcome) stamp(h http.Header) {
 // readOutcome undoes stamp. A response that Larder has not seen is a bypass.
 func readOutcome(h http.Header) outcome {
 	_, own := cutOwnStatus(strings.Join(h["Cache-Status"], ", "))
-	o := outcome{status: engine.Hit, age: arrivalAge(h, 0, 0)}
-	for o.status < engine.Bypass && (own == "" || o.label() != first(h["X-Cache"])) {
-		o.status++
+	o := outcome{status: engine.Bypass, age: arrivalAge(h, 0, 0)}
+	for _, status := range [...]engine.Status{engine.Hit, engine.Miss, engine.Stale} {
+		if own != "" && (&outcome{status: status}).label() == first(h["X-Cache"]) {
+			o.status = status
+		}
 	}
 	for parameter := range split(own, ";") {
 		name, value, _ := strings.Cut(parameter, "=")

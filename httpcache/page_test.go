@@ -125,6 +125,95 @@ func TestPrivatePage(t *testing.T) {
 	})
 }
 
+func TestWhoIsNotAnonymous(t *testing.T) {
+	application.sub(t, "one user's Private page does not let another's unmarked one be shared", func(r *rig) {
+		r.render(larder.Policy{Private: true}, always("ann's"))
+		r.get("/", "Cookie: s=ann")
+		r.answer(200, "bob's", minute)
+		r.get("/", "Cookie: s=bob").is("BYPASS", 200, "bob's").says("detail=credentials")
+	})
+	application.sub(t, "a user in the context is a credential", func(r *rig) {
+		r.answer(200, "ann's", minute)
+		r.getAs("ann", "/").is("BYPASS", 200, "ann's").has("Cache-Control: private, max-age=60")
+		r.answer(200, "nobody's", minute)
+		r.get("/").is("MISS", 200, "nobody's")
+		r.getAs("ann", "/").is("BYPASS", 200, "nobody's")
+	})
+	ruled(rule{Path: "/", Scope: httpcache.ScopeUser, Policy: anHour, OriginHeaders: map[string]string{"Authorization": "fixed"}}).sub(t,
+		"a credential that the rule replaces still tells users apart", func(r *rig) {
+			r.echo("Authorization")
+			r.get("/", "Authorization: ann").is("MISS", 200, "/|fixed")
+			r.get("/", "Authorization: bob").is("MISS", 200, "/|fixed")
+		})
+	for name, s := range map[string]setup{"no rule": application, "auto": ruled(rule{Path: "/", Policy: anHour}).inApplication()} {
+		s.sub(t, name+": outer middleware starts a session", func(r *rig) {
+			r.echo()
+			r.get("/")
+			c := r.client("GET", "/")
+			c.live.Set("Set-Cookie", "s=new")
+			r.send(c).is("BYPASS", 200, "/")
+		})
+	}
+	application.sub(t, "a policy does not loosen outer middleware's header", func(r *rig) {
+		r.render(larder.Long, always("v1"))
+		for line, want := range map[string]string{"Cache-Control: no-store": "no-store", "Set-Cookie: a=1": "private, max-age=0, must-revalidate"} {
+			c := r.client("GET", "/")
+			addLines(c.live, []string{line})
+			r.send(c).complete().has("Cache-Control: " + want)
+		}
+	})
+	application.sub(t, "a shared page that lacked a user is not given to one", func(r *rig) {
+		r.render(larder.Long, r.cartOf())
+		r.get("/").is("MISS", 200, "")
+		r.get("/", "Cookie: s=ann").is("BYPASS", 200, "cart of s=ann")
+		r.get("/").is("HIT", 200, "")
+	})
+	for _, header := range []string{"X-Forwarded-For: 198.51.100.7", "User-Agent: Mozilla/5.0", "Referer: https://a.test/reset?token=secret"} {
+		application.sub(t, "a page that sets nothing and shows "+header, func(r *rig) {
+			first, second := r.get("/", header), r.get("/")
+			r.turn().stream("you are ").write(header).end()
+			r.turn().answer(200, "nobody")
+			first.complete()
+			second.is("MISS", 200, "nobody")
+		})
+	}
+}
+
+func TestDeadlinesWithoutAClient(t *testing.T) {
+	application.run(t, func(r *rig) {
+		r.store("/", "v1")
+		advance(2 * time.Second)
+		r.serve(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, http.NewResponseController(w).SetWriteDeadline(time.Now()))
+		})
+		r.get("/").is("STALE", 200, "v1")
+		r.get("/").is("HIT", 200, "<nil>")
+	})
+}
+
+func TestHijackAfterTheHeader(t *testing.T) {
+	cache, _ := larder.New(larder.Config{})
+	defer cache.Close()
+	middleware, _ := httpcache.New(cache, httpcache.Config{})
+	server := httptest.NewServer(middleware.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "3")
+		w.WriteHeader(200)
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			io.WriteString(conn, "raw")
+			conn.Close()
+		}
+	})))
+	defer server.Close()
+	response, err := server.Client().Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); string(body) != "raw" {
+		t.Errorf("the body is %q", body)
+	}
+}
+
 func TestPageThatSetsNothing(t *testing.T) {
 	application.sub(t, "it gets Short if it is anonymous", func(r *rig) {
 		r.echo("Accept-Language")

@@ -50,7 +50,8 @@ func (x *exchange) newPassWriter(w http.ResponseWriter, why detail) *passWriter 
 		p.outcome.forward = forwardBypass
 	default:
 	}
-	if x.writes() {
+	// A form that is never cached, such as a cart's, often redirects to a page that it has not changed.
+	if r := x.route; x.writes() && (r.policy == nil || !r.policy.NoStore || r.pattern.Method != "") {
 		// Read now, because the handler may rewrite its request.
 		p.unsafe, p.site, p.target = true, x.site(), x.target()
 	}

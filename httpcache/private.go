@@ -2,7 +2,9 @@ package httpcache
 
 import (
 	"cmp"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,11 +54,16 @@ func keepFromEdge(h http.Header) { setControl(h, privateControl(h["Cache-Control
 // keepPrivate is for a response that has turned out to be one user's. If its
 // handler did not know, the lifetime that it gave is not for that user's browser either.
 func keepPrivate(h http.Header) {
-	if d := parseDirectives(h["Cache-Control"]); d.private || d.noStore {
+	if isPrivate(h) {
 		setControl(h, strings.Join(h["Cache-Control"], ", "))
 	} else {
 		setControl(h, askEachTime)
 	}
+}
+
+func isPrivate(h http.Header) bool {
+	d := parseDirectives(h["Cache-Control"])
+	return d.private || d.noStore
 }
 
 // invitesSharing reports whether a header gives a shared cache leave to store its response.
@@ -87,7 +94,8 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 		setControl(h, keepNowhere)
 	case private && !q.personal:
 		keepPrivate(h)
-	case q.personal || why == detailCookie || why == detailUnvouched || q.privateAtEdge(h) || (q.route.scope != "" && q.bypass != ""):
+	case q.personal, q.privateAtEdge(h), why == detailCookie, why == detailUnvouched,
+		q.route.scope != "" && q.bypass != "", q.route.renders && why == detailCredentials:
 		keepFromEdge(h)
 	case why == detailTooLarge || why == detailPartial || why == detailHead:
 		// These are downloads of a declared length, which a CDN is there for.
@@ -117,4 +125,22 @@ func (f *fetch) warnOfUserData() {
 	f.engine.WarnOnce(f.route.space, name+"\n"+query, time.Hour,
 		"larder: a shared page read per-user data, so it was sent as private and not stored; give it a Private policy, or move that part to a fragment",
 		"route", cmp.Or(name, f.URL.Path), "query", query)
+}
+
+// showsVisitor reports whether a page that is shared only by default has in it the address, the software or the
+// last URL of the visitor that it was made for. Its handler had to be shown those: it might have set a policy.
+func (q *request) showsVisitor(o *object) bool {
+	address, _, _ := net.SplitHostPort(q.RemoteAddr)
+	_, query, _ := strings.Cut(q.Referer(), "?")
+	marks := []string{address, q.UserAgent(), query}
+	for name, lines := range q.Header {
+		if roles[name] == roleAmbient && name != "Referer" && !strings.HasPrefix(name, "Sec-") {
+			marks = slices.AppendSeq(marks, members(lines))
+		}
+	}
+	const shortestAddress = len("1.1.1.1")
+	return slices.ContainsFunc(marks, func(mark string) bool {
+		return len(mark) >= shortestAddress && strings.ContainsAny(mark, "0123456789=") && !strings.Contains(q.Host+q.target(), mark) &&
+			(strings.Contains(borrow(o.body.original), mark) || strings.Contains(o.fields, mark))
+	})
 }

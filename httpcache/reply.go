@@ -149,6 +149,9 @@ func (r *reply) lines() string {
 
 // setFields puts the reply's lines into a header.
 func (r *reply) setFields(h http.Header, lines string) {
+	// A handler's own Cache-Control replaces outer middleware's, but Larder's must not loosen it.
+	ruled, outerControl, outerCookie := r.object.ruling != nil && r.object.ruling.Control != "", h["Cache-Control"], h["Set-Cookie"] != nil
+	outerPrivate := ruled && outerControl != nil && isPrivate(h)
 	values, previous := make([]string, 0, strings.Count(lines, "\n")), ""
 	for name, value := range fieldLines(lines) {
 		if name == previous { // the lines of one field are adjacent
@@ -161,9 +164,12 @@ func (r *reply) setFields(h http.Header, lines string) {
 		values, previous = append(values, value), name
 		setField(h, name, values[len(values)-1:])
 	}
-	if r.outcome.perUser {
+	switch {
+	case outerPrivate:
+		h["Cache-Control"] = outerControl
+	case r.outcome.perUser:
 		keepPrivate(h)
-	} else if r.early && invitesSharing(h) {
+	case (r.early || (ruled && outerCookie)) && invitesSharing(h):
 		keepFromEdge(h)
 	}
 }

@@ -19,6 +19,8 @@ type request struct {
 	// personal is set if its key is one user's, and custom is the result of the rule's key function.
 	personal bool
 	custom   string
+	// claimed is set if outer middleware has already made the response one client's.
+	claimed bool
 	// need is NeedFresh for warming, and NeedReload if the client has asked for one.
 	need engine.Need
 

@@ -41,7 +41,9 @@ type route struct {
 	// keyedOn names the keyed headers for caches downstream.
 	keyedOn []string
 	// describable is set if keyedOn is all that the key has besides the URL.
-	describable   bool
+	describable bool
+	// splits is set if it has more than the headers that every scope does.
+	splits        bool
 	edgeObeysVary bool
 
 	tags    []string
@@ -50,6 +52,7 @@ type route struct {
 
 	originHeaders http.Header
 	origin        http.Handler
+	originURL     *url.URL
 }
 
 func (r *Rule) pattern() (*pattern.Pattern, error) {
@@ -78,7 +81,10 @@ func (r *Rule) splitsOnHeaders() bool {
 
 // plainRoute returns the route of requests that match no rule. It has no space yet.
 func (c *Config) plainRoute() *route {
-	return &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary}
+	r := &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary}
+	r.originURL, _ = url.Parse(c.OriginURL)
+	r.describeKey()
+	return r
 }
 
 // newRoute takes a rule that has passed Check. It has no space yet.
@@ -100,6 +106,9 @@ func (c *Config) newRoute(rule *Rule) *route {
 		r.refresh = c.Refresh.withDefaults()
 		r.query.Drop = append(r.query.Drop, r.refresh.Parameter)
 	}
+	if rule.Origin != nil {
+		r.originURL, _ = url.Parse(rule.OriginURL)
+	}
 	r.originHeaders = make(http.Header)
 	if rule.ESI {
 		// Frameworks write ESI only for a cache that says this.
@@ -120,21 +129,23 @@ func (c *Config) newRoute(rule *Rule) *route {
 }
 
 func (r *route) describeKey() {
-	if r.scope == "" {
-		return
+	var beyondURL []string
+	switch {
+	case r.scope == ScopeAuto || r.scope == ScopeUser:
+		beyondURL = userHeaders[:]
+	case len(r.varyCookies)+len(r.bypassCookies) > 0:
+		beyondURL = []string{"Cookie"}
 	}
-	r.keyedOn = slices.Concat(negotiatingHeaders[:], r.varyHeaders)
-	if r.scope != ScopePublic {
-		r.keyedOn = append(r.keyedOn, userHeaders[:]...)
-	} else if len(r.varyCookies)+len(r.bypassCookies) > 0 {
-		r.keyedOn = append(r.keyedOn, "Cookie")
+	if r.keyedOn = beyondURL; r.scope != "" {
+		r.keyedOn = slices.Concat(negotiatingHeaders[:], r.varyHeaders, beyondURL)
 	}
-	r.describable = r.scope == ScopePublic && r.key == nil
+	r.describable = r.scope == "" || (r.scope == ScopePublic && r.key == nil)
+	r.splits = len(beyondURL)+len(r.varyHeaders) > 0 || r.languages != nil
 }
 
 // suitsEdge reports whether a CDN would tell apart the requests that the route does.
 func (r *route) suitsEdge() bool {
-	return r.describable && (r.edgeObeysVary || (len(r.keyedOn) == len(negotiatingHeaders) && r.languages == nil))
+	return !r.splits && r.key == nil || r.describable && r.edgeObeysVary
 }
 
 func (r Refresh) withDefaults() *Refresh {
@@ -145,7 +156,7 @@ func (r Refresh) withDefaults() *Refresh {
 func (r *Rule) fingerprint(c *Config) string {
 	plain := *r
 	plain.Key, plain.Origin = nil, nil
-	return fmt.Sprintf("%#v %t %t %q %t", plain, r.Key != nil, r.Origin != nil, c.BypassCookies, c.EdgeObeysVary)
+	return fmt.Sprintf("%#v %t %t %t", plain, r.Key != nil, r.Origin != nil, c.EdgeObeysVary)
 }
 
 // routeOf returns the first route that matches a request.

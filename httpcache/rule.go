@@ -56,6 +56,9 @@ type Rule struct {
 	OriginHeaders map[string]string
 	// Origin answers the rule's requests in place of the wrapped handler.
 	Origin http.Handler
+	// OriginURL is the base URL that Origin stands for, if it is a proxy. An ESI include
+	// may then give a URL under it, and another origin's stored responses are not served.
+	OriginURL string
 }
 
 // A Scope says who shares the responses of a rule.

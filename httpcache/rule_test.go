@@ -229,6 +229,24 @@ func TestBypassCookies(t *testing.T) {
 	})
 }
 
+func TestBypassCookiesWithoutAScopeAreKeptFromTheEdge(t *testing.T) {
+	s := usual
+	s.BypassCookies = []string{"cart"}
+	s.run(t, func(r *rig) {
+		r.store("/", "v1", "Cache-Control: public, s-maxage=600, max-age=5")
+		r.get("/").is("HIT", 200, "v1").has("Cache-Control: private, max-age=5", "Vary: Cookie").says("ttl=600")
+	})
+}
+
+func TestWriteUnderNoStoreInvalidatesNothing(t *testing.T) {
+	ruled(rule{Path: "/cart", Policy: larder.NoStore}).run(t, func(r *rig) {
+		r.store("/p", "v1", minute)
+		r.answer(303, "", "Location: /p")
+		r.do("POST", "/cart")
+		r.get("/p").is("HIT", 200, "v1")
+	})
+}
+
 func TestRefresh(t *testing.T) {
 	s := ruled(rule{Path: "/me", Scope: httpcache.ScopeUser, Policy: anHour, Refresh: true}, rule{Path: "/", Policy: anHour})
 	const ann, bob = "Authorization: ann", "Authorization: bob"

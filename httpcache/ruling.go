@@ -38,16 +38,16 @@ type ruling struct {
 
 // rule returns the directives that apply to a response of the middleware, given its own
 // and its handler's policy, and whether their lifetime is a policy's. It begins t's ruling.
-func (q *request) rule(t *terms, status int, h http.Header, d directives, declared *larder.Policy) (_ directives, forced bool) {
-	r := q.route
+func (q *request) rule(t *terms, status int, h http.Header, d directives, said *statement) (_ directives, forced bool) {
+	r, declared := q.route, said.policy
 	policy, short := cmp.Or(declared, r.policy), false
 	if policy == nil && r.renders && saysNothing(h) && q.anonymous() {
 		policy, short = &larder.Short, true
 	}
-	if policy == nil && r.scope == "" {
+	if policy == nil && r.keyedOn == nil {
 		return d, false
 	}
-	t.ruling = &ruling{Declared: declared, Anonymous: short && r.scope == "", keyedOn: r.keyedOn}
+	t.ruling = &ruling{Declared: declared, Anonymous: (short || said.missedUser) && r.scope == "", keyedOn: r.keyedOn}
 	wantsPrivate := declared != nil && declared.Private
 	if t.ruling.Personal = r.scope == ScopeUser || (wantsPrivate && r.scope != ScopePublic && q.identified()); t.ruling.Personal {
 		d = parseDirectives(h["Cache-Control"]).forOneUser()
@@ -61,7 +61,7 @@ func (q *request) rule(t *terms, status int, h http.Header, d directives, declar
 	if forced && declared != nil && !wantsPrivate {
 		d.public = true
 	}
-	t.ruling.Portable = forced && !short && !t.ruling.Personal && (r.describable || (r.scope == "" && len(r.bypassCookies) == 0))
+	t.ruling.Portable = forced && !short && !t.ruling.Anonymous && !t.ruling.Personal && r.describable
 	return d, forced
 }
 
@@ -127,7 +127,7 @@ func (d directives) under(p larder.Policy, status int) (_ directives, forced boo
 func (q *request) privateAtEdge(h http.Header) bool {
 	r := q.route
 	if r.scope == "" || !r.suitsEdge() || r.edgeObeysVary {
-		return r.scope != "" && !r.suitsEdge()
+		return !r.suitsEdge()
 	}
 	// Every scope keys on these, but most responses do not depend on them. Those that do say so.
 	allowed := first(h["Access-Control-Allow-Origin"])

@@ -74,23 +74,36 @@ func (q *request) certificate() []byte {
 	return q.TLS.PeerCertificates[0].Raw
 }
 
+// identifiedOutside reports whether something besides its header says who is asking.
+func (q *request) identifiedOutside() bool {
+	return q.call == nil && (q.user() != "" || q.certificate() != nil)
+}
+
 // identified reports whether the request has something that is known to say who is asking.
 func (q *request) identified() bool {
-	return q.credentials != 0 || q.user() != "" || q.certificate() != nil ||
+	return q.credentials != 0 || q.identifiedOutside() ||
 		slices.ContainsFunc(q.route.varyHeaders, func(name string) bool { return roles[name] == roleUnknown && q.Header[name] != nil })
 }
 
-// anonymous reports whether the handler sees nothing that might.
-func (q *request) anonymous() bool {
-	if q.route.scope == ScopePublic {
-		return true
-	}
+// namesNobody reports whether it has nothing that might.
+func (q *request) namesNobody() bool {
 	for name := range q.Header {
-		if roles[name] == roleUnknown && name != "Cookie" && !q.route.consumes(name) {
+		if roles[name] == roleUnknown && name != "Cookie" && !q.route.asksRefresh(name) {
 			return false
 		}
 	}
-	return !q.identified()
+	return !q.identified() && !q.claimed
+}
+
+// anonymous reports whether the handler sees nothing that might.
+func (q *request) anonymous() bool { return q.route.scope == ScopePublic || q.namesNobody() }
+
+// noteOuter reads the header that outer middleware has begun. One that starts a session
+// usually puts it in the context too, where the handler finds it and no key has it.
+func (q *request) noteOuter(h http.Header) {
+	if q.claimed = len(h) > 0 && (h["Set-Cookie"] != nil || isPrivate(h)); q.claimed && q.route.scope == ScopeAuto && !q.identified() {
+		q.passFor(detailSetCookie)
+	}
 }
 
 // oneUsers reports whether the key says who is asking.
@@ -98,29 +111,30 @@ func (q *request) oneUsers() bool {
 	return q.personal || (q.route.scope == ScopeAuto && q.identified())
 }
 
-// unkeyedCredentials returns the request's credentials that the handler sees and the key does not have.
-func (q *request) unkeyedCredentials() credentialSet {
-	if q.personal || q.route.scope != "" {
+// unkeyedCredentials returns those that the handler sees and that a key, which is one user's or not, does not have.
+func (q *request) unkeyedCredentials(personal bool) credentialSet {
+	switch {
+	case personal || q.route.scope != "":
 		return 0
+	case q.identifiedOutside():
+		return allCredentials // no Vary can name it, so the response must say that it is for everyone
 	}
 	return q.credentials
 }
 
 // mayHave reports whether a response that is stored under the request's key may be given to it.
 func (q *request) mayHave(o *object) bool {
-	return q.unkeyedCredentials()&^o.allows == 0 && (o.ruling == nil || !o.ruling.Anonymous || q.anonymous())
+	return (o.allows == allCredentials || q.unkeyedCredentials(q.personal)&^o.allows == 0) && (o.ruling == nil || !o.ruling.Anonymous || q.anonymous())
 }
 
-// consumes reports whether a client's header of that name never reaches the handler.
-func (r *route) consumes(name string) bool {
-	return r.originHeaders[name] != nil || (r.refresh != nil && name == r.refresh.Header)
-}
+func (r *route) asksRefresh(name string) bool { return r.refresh != nil && name == r.refresh.Header }
 
-// keys reports whether a header is among the keyed lines.
+// keys reports whether a header is among the keyed lines. One that the rule then replaces
+// is too, since outer middleware may have told the handler who sent it.
 func (r *route) keys(name string) bool {
 	role := roles[name]
 	return (role == roleNegotiating || (role == roleUnknown && r.scope != ScopePublic) || name == "Cookie" ||
-		slices.Contains(r.varyHeaders, name)) && !r.consumes(name)
+		slices.Contains(r.varyHeaders, name)) && !r.asksRefresh(name)
 }
 
 // appendScope extends a URL's key with a hash of all else that a scope keys on.

@@ -3,6 +3,7 @@ package httpcache
 import (
 	"bytes"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -85,14 +86,19 @@ func (m *Middleware) templateOf(q *request, p *part, asESI bool) *template {
 	return t
 }
 
-// mayHaveESI reports whether a body of a media type is text that can be read to its end.
+// mayHaveESI reports whether a media type is one of documents. A script or a style sheet may well quote a tag.
 func mayHaveESI(contentType string) bool {
-	return contentType == "" || (compressible(contentType) && !isStream(contentType))
+	name := mediaType(contentType)
+	return name == "" || isOneOf(name, "text/html", "text/plain", "application/xhtml+xml") || hasSuffixFold(name, "xml") || hasSuffixFold(name, "json")
+}
+
+func hasSuffixFold(s, suffix string) bool {
+	return len(s) >= len(suffix) && strings.EqualFold(s[len(s)-len(suffix):], suffix)
 }
 
 var (
 	errBadSource     = errors.New("its URL is not valid")
-	errForeignSource = errors.New("its host is not the page's own, a rule's or a configured origin's")
+	errForeignSource = errors.New("its host is not the page's own, a rule's, or the origin that the rules send its path to")
 )
 
 // resolve reads an include's URL. Whatever it names is asked of this cache and its rules, never of the network.
@@ -109,9 +115,13 @@ func (m *Middleware) resolve(q *request, reference string) source {
 	if u.Host == "" || site(u.Host) == q.site() || site(u.Host) == site(q.Host) {
 		return s
 	}
-	for _, alias := range m.aliases {
-		if rest, ok := strings.CutPrefix(s.target, strings.TrimRight(alias.EscapedPath(), "/")+"/"); ok && site(u.Host) == site(alias.Host) {
-			return source{target: "/" + rest}
+	for _, r := range append(slices.Clip(m.routes), m.plain) {
+		rest, under := strings.CutPrefix(s.target, strings.TrimRight(r.originURL.EscapedPath(), "/")+"/")
+		if under && site(u.Host) == site(r.originURL.Host) {
+			// Or another origin would answer it.
+			if *m.routeOf(&http.Request{Method: http.MethodGet, Host: q.Host, RequestURI: "/" + rest}).originURL == *r.originURL {
+				return source{target: "/" + rest}
+			}
 		}
 	}
 	if s.host = u.Host; !slices.ContainsFunc(m.routes, func(r *route) bool { return strings.EqualFold(r.pattern.Host, u.Hostname()) }) {

@@ -42,6 +42,8 @@ type terms struct {
 type statement struct {
 	// delay is how long it took to arrive.
 	delay time.Duration
+	// missedUser is set if its handler would have read per-user data, had there been a user.
+	missedUser bool
 	// policy is its handler's, and hopControl is that of a Larder behind this one.
 	policy     *larder.Policy
 	hopControl []string
@@ -60,7 +62,7 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 				d, expires = targeted, nil
 			}
 		}
-		d, forced = q.rule(&t, status, h, d, said.policy)
+		d, forced = q.rule(&t, status, h, d, &said)
 	}
 	t.noTransform = d.noTransform || standard.noTransform
 	t.vary = parseVary(h["Vary"])
@@ -129,7 +131,10 @@ func refusal(q *request, status int, h http.Header, d directives, t terms) detai
 		return detailSetCookie
 	case t.vary.matchesNothing():
 		return detailVaryStar
-	case q.unkeyedCredentials()&^t.allows != 0 && !t.personal():
+	case q.unkeyedCredentials(t.personal())&^t.allows != 0: // by the key that it would go under, not the one that was looked up
+		return detailCredentials
+	case q.route.renders && q.route.scope == "" && !t.personal() && !d.public && (d.noCache || !invitesSharing(h)) && !q.anonymous():
+		// Nobody has said that it is shared, and a validator that two users share would give one the other's body.
 		return detailCredentials
 	case !storableStatus(status):
 		return detailStatus

@@ -58,6 +58,8 @@ func (x *exchange) joinFill(load *engine.Load, l *fill) (end waitEnd, decided bo
 		return lookAgain, true
 	case x.ranged || x.conditional || x.Method == http.MethodHead || (o.recodable && !x.accepts.has(o.coding)):
 		return 0, false
+	case o.byDefault():
+		return 0, false // see showsVisitor
 	case o.length == 0:
 		return 0, false // the head would complete the response before all of its tags are known
 	}

@@ -125,6 +125,9 @@ func (f *fetch) FlushError() error {
 }
 
 func (f *fetch) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	if f.stage == filling && f.w != nil && f.streaming.timer.Stop() {
+		f.unfill()
+	}
 	if f.stage == passingOn {
 		return f.passing.Hijack()
 	}
@@ -145,8 +148,37 @@ func (f *fetch) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffers, nil
 }
 
+// unfill passes on a response that had begun to be stored, and that no client has been sent any of.
+func (f *fetch) unfill() {
+	l := f.fill
+	written, _ := l.seal()
+	f.decline(detailUpgrade)
+	f.discardFill()
+	f.mu.Lock()
+	f.fill = nil
+	f.mu.Unlock()
+	f.passOn(l.object.status, canonical(f.header), detailUpgrade)
+	if len(written) > 0 {
+		_, _ = f.Write(written) // a failure shows in the hijacking
+	}
+}
+
 // Unwrap lets http.ResponseController set deadlines on the client's connection.
-func (f *fetch) Unwrap() http.ResponseWriter { return f.w }
+func (f *fetch) Unwrap() http.ResponseWriter { return orNoClient(f.w) }
+
+func orNoClient(w http.ResponseWriter) http.ResponseWriter {
+	if w == nil {
+		return noClient{}
+	}
+	return w
+}
+
+// noClient has nothing to time out, which is no reason for a handler to fail a refresh or a fragment.
+type noClient struct{ http.ResponseWriter }
+
+func (noClient) SetReadDeadline(time.Time) error  { return nil }
+func (noClient) SetWriteDeadline(time.Time) error { return nil }
+func (noClient) EnableFullDuplex() error          { return nil }
 
 // CloseNotify is deprecated in net/http, but Gin's Stream panics without it.
 func (f *fetch) CloseNotify() <-chan bool { return closeNotify(f.ctx) }

@@ -15,12 +15,13 @@ type Trace struct {
 	jobs  []Job
 	outer *Trace
 
-	private   atomic.Bool // per-user data has been read
-	privateBy atomic.Pointer[Space]
-	exclusive atomic.Bool
-	declared  atomic.Value
-	heldBack  atomic.Pointer[heldBack]
-	occupancy atomic.Pointer[occupancy]
+	private    atomic.Bool // per-user data has been read
+	privateBy  atomic.Pointer[Space]
+	missedUser atomic.Bool
+	exclusive  atomic.Bool
+	declared   atomic.Value
+	heldBack   atomic.Pointer[heldBack]
+	occupancy  atomic.Pointer[occupancy]
 
 	mu    sync.Mutex
 	tags  []string
@@ -73,6 +74,16 @@ func (t *Trace) ReadPrivate(space *Space) {
 	t.privateBy.CompareAndSwap(nil, space)
 	t.MakePrivate()
 }
+
+// MissUser records that a per-user read for the value, whose trace may be nil, has failed for want of a user.
+func (t *Trace) MissUser() {
+	if t != nil {
+		t.missedUser.Store(true)
+	}
+}
+
+// MissedUser reports whether the value would have been another, had there been a user.
+func (t *Trace) MissedUser() bool { return t.missedUser.Load() }
 
 // Private reports whether the value is one user's, and names the first query that made it so, if one did.
 func (t *Trace) Private() (query string, private bool) {

@@ -31,10 +31,18 @@ type parser struct {
 	unclosed bool
 }
 
+// MarkLength is the most bytes that Marked needs to see together.
+const MarkLength = len("<!--esi")
+
+// Marked reports whether text has the start of any ESI.
+func Marked(text []byte) bool {
+	return bytes.Contains(text, []byte("<esi:")) || bytes.Contains(text, []byte("<!--esi"))
+}
+
 // Parse returns the nodes of a document, whose texts point into it. marked is false if it has no ESI.
 // An element that is not supported is an error, since passing it on could show what it was to hide.
 func Parse(document []byte) (nodes []Node, marked bool, err error) {
-	if !bytes.Contains(document, []byte("<esi:")) && !bytes.Contains(document, []byte("<!--esi")) {
+	if !Marked(document) {
 		return []Node{{Text: document}}, false, nil
 	}
 	p := parser{document: document}

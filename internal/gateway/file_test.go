@@ -254,15 +254,14 @@ func TestNoRuleMayNameTheGatewayItself(t *testing.T) {
 	}
 }
 
-func TestCacheNameFollowsEveryOrigin(t *testing.T) {
+func TestCacheKnowsEveryOrigin(t *testing.T) {
 	t.Parallel()
 	names := map[string]bool{}
 	for _, origins := range [][2]string{{"a", "b"}, {"b", "a"}, {"a", "a"}, {"a", "b/v2"}, {"a", "shop.test"}, {"shop.test", "a"}} {
 		caching := read(t, withOrigin+fmt.Sprintf("rules: [{path: /1, origin: 'http://%s'}, {path: /2, origin: 'http://%s'}]", origins[0], origins[1])).Caching()
-		equal(t, "that "+caching.Name+" is taken", names[caching.Name], false)
-		names[caching.Name] = true
-		if origins[1] == "b" {
-			same(t, "the aliases", caching.Aliases, []string{"http://shop.test", "http://a", "http://b"})
-		}
+		name := fmt.Sprint(caching.OriginURL, caching.Rules[0].OriginURL, caching.Rules[1].OriginURL)
+		equal(t, "that "+name+" is taken", names[name], false)
+		names[name] = true
+		equal(t, "the main origin", caching.OriginURL, "http://shop.test")
 	}
 }

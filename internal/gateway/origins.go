@@ -72,19 +72,17 @@ func (c *Config) caching(origins []*origin) httpcache.Config {
 	for _, r := range c.file.rules {
 		config.Rules = append(config.Rules, r.Rule)
 	}
-	// Gateways for different origins can share a ledger, but never a response. The
-	// middleware cannot see which URL a rule's handler stands for, so its name says.
-	config.Name = "gateway"
-	for _, o := range origins {
-		config.Aliases = append(config.Aliases, o.url.String())
-		config.Name += " " + o.url.String()
+	// Gateways for different origins can share a ledger, but never a response.
+	config.Name = "gateway " + strconv.FormatBool(c.PreserveHost)
+	for n, o := range origins {
+		if n == 0 {
+			config.OriginURL = o.url.String()
+		}
 		for _, i := range o.rules {
-			r := &config.Rules[i]
-			r.Origin = o.proxy // before the start a nil one, which still tells Check that there is one
-			config.Name += fmt.Sprintf(" %q %q", r.Host, r.Path)
+			// Before the start the proxy is a nil one, which still tells Check that there is one.
+			config.Rules[i].Origin, config.Rules[i].OriginURL = o.proxy, o.url.String()
 		}
 	}
-	config.Name += " " + strconv.FormatBool(c.PreserveHost)
 	return config
 }
 
