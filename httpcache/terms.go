@@ -42,6 +42,8 @@ type terms struct {
 type statement struct {
 	// delay is how long it took to arrive.
 	delay time.Duration
+	// missedUser is set if its handler would have read per-user data, had there been a user.
+	missedUser bool
 	// hopControl is the policy of a Larder behind this one.
 	hopControl []string
 
@@ -55,7 +57,7 @@ type statement struct {
 
 func statementOf(trace *engine.Trace) statement {
 	d := trace.Declared()
-	said := statement{headerOnly: d.Ceiling, browser: d.Browser, edge: d.Edge, refusal: detail(d.Refusal)}
+	said := statement{missedUser: trace.MissedUser(), headerOnly: d.Ceiling, browser: d.Browser, edge: d.Edge, refusal: detail(d.Refusal)}
 	if said.policy, _ = d.Policy.(*larder.Policy); d.Ceiling {
 		said.policy, said.ceiling = nil, said.policy
 	}
@@ -148,7 +150,10 @@ func refusal(q *request, status int, h http.Header, d directives, t terms) detai
 		return detailSetCookie
 	case t.vary.matchesNothing():
 		return detailVaryStar
-	case q.unkeyedCredentials()&^t.allows != 0 && !t.personal():
+	case q.unkeyedCredentials(t.personal())&^t.allows != 0: // by the key that it would go under, not the one that was looked up
+		return detailCredentials
+	case q.route.renders && q.route.scope == "" && !t.personal() && !d.public && (d.noCache || !invitesSharing(h)) && !q.anonymous():
+		// Nobody has said that it is shared, and a validator that two users share would give one the other's body.
 		return detailCredentials
 	case !storableStatus(status):
 		return detailStatus
