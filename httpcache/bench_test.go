@@ -46,6 +46,42 @@ func BenchmarkHandler(b *testing.B) {
 	}
 }
 
+func BenchmarkPageHit(b *testing.B) {
+	cache, err := larder.New(larder.Config{Memory: 16 << 20})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer cache.Close()
+	middleware, err := httpcache.New(cache, httpcache.Config{Rules: []rule{
+		{Path: "/public", Policy: anHour, Scope: httpcache.ScopePublic}, {Path: "/user", Policy: anHour, Scope: httpcache.ScopeUser},
+	}})
+	if err != nil {
+		b.Fatal(err)
+	}
+	handler := middleware.Handler(http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
+		if q.URL.Path == "/policy" {
+			larder.SetPolicy(q.Context(), anHour)
+		}
+		respond(w, 200, text("a", 1500), "Content-Type: image/png")
+	}))
+	for _, name := range []string{"default", "policy", "public", "user"} {
+		b.Run(name, func(b *testing.B) {
+			w, q := discard{}, httptest.NewRequest("GET", "/"+name+"?page=2&sort=price", nil)
+			addLines(q.Header, browser)
+			addLines(q.Header, lines("Accept-Encoding: gzip, deflate, br, zstd", "Accept-Language: en-US,en;q=0.9", "Cookie: _ga=GA1.1.123456789; _gid=GA1.1.98765",
+				"Sec-Fetch-Mode: navigate", "Sec-Fetch-Dest: document", "Sec-Ch-Ua-Mobile: ?0", "Sec-Ch-Ua-Platform: x", "Upgrade-Insecure-Requests: 1"))
+			if name == "user" {
+				q.Header.Set("Authorization", "Bearer 0123456789abcdef")
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				clear(w)
+				handler.ServeHTTP(w, q)
+			}
+		})
+	}
+}
+
 func BenchmarkTransportHit(b *testing.B) {
 	cache, err := larder.New(larder.Config{Memory: 16 << 20})
 	if err != nil {

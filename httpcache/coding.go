@@ -49,6 +49,29 @@ func (s codingSet) header() string {
 // parseAcceptEncoding returns the codings that a client takes, and those that it
 // ranks highest. Identity is always taken, as the last resort.
 func parseAcceptEncoding(lines []string) (accepts, prefers codingSet) {
+	for i := range usualAcceptEncodings {
+		if usual := &usualAcceptEncodings[i]; len(lines) == 1 && lines[0] == usual.line {
+			return usual.accepts, usual.prefers
+		}
+	}
+	return weighCodings(lines)
+}
+
+type acceptEncodingLine struct {
+	line             string
+	accepts, prefers codingSet
+}
+
+// usualAcceptEncodings are those of browsers and common clients, read once.
+var usualAcceptEncodings = func() (usual []acceptEncodingLine) {
+	for _, line := range []string{"gzip, deflate, br, zstd", "gzip, deflate, br", "gzip, deflate", "gzip"} {
+		accepts, prefers := weighCodings([]string{line})
+		usual = append(usual, acceptEncodingLine{line, accepts, prefers})
+	}
+	return usual
+}()
+
+func weighCodings(lines []string) (accepts, prefers codingSet) {
 	var weights [codingCount]float64
 	var named codingSet
 	others := 0.0

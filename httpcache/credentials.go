@@ -52,7 +52,7 @@ func onlyAnalytics(lines []string) bool {
 
 func isAnalytics(name, text string) bool {
 	// Some servers also split cookies at a comma or a space, and would find another there.
-	if _, value, _ := strings.Cut(text, "="); strings.ContainsAny(value, ", \t") && strings.Contains(value, "=") {
+	if _, value, _ := strings.Cut(text, "="); strings.Contains(value, "=") && strings.ContainsAny(value, ", \t") {
 		return false
 	}
 	switch name {

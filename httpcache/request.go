@@ -2,6 +2,7 @@ package httpcache
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"unsafe"
 
@@ -27,6 +28,10 @@ type request struct {
 	// bypass says why the cache has nothing to do with this request, if so.
 	bypass detail
 
+	// unknown counts the headers, besides Cookie, that may say who is asking. unknownNames has the first few.
+	unknown      int
+	unknownNames [4]string
+
 	credentials      credentialSet
 	accepts, prefers codingSet
 	routed           bool // has one of the routingHeaders
@@ -49,7 +54,8 @@ var routingHeaders = [...]string{
 
 // meanings holds what each header of interest does to a request. A request has
 // few headers, so one pass over them is cheaper than asking for each of these.
-var meanings = func() map[string]meaning {
+// Its role is beside it, so that the same pass does for a scope.
+var meanings = func() map[string]sense {
 	m := map[string]meaning{
 		"Accept-Encoding":        meansCodings,
 		"Cache-Control":          meansDirectives,
@@ -71,8 +77,20 @@ var meanings = func() map[string]meaning {
 	for _, name := range credentialHeaders {
 		m[name] = meansCredential
 	}
-	return m
+	senses := map[string]sense{}
+	for name, role := range roles {
+		senses[name] = sense{role: role}
+	}
+	for name, meaning := range m {
+		senses[name] = sense{meaning, roles[name]}
+	}
+	return senses
 }()
+
+type sense struct {
+	meaning
+	role
+}
 
 type meaning uint8
 
@@ -110,7 +128,14 @@ func (m *Middleware) inspect(r *http.Request) request {
 }
 
 func (q *request) note(name string, values []string) {
-	switch meanings[name] {
+	sense := meanings[name]
+	if sense.role == roleUnknown && name != "Cookie" && !q.route.asksRefresh(name) {
+		if q.unknown < len(q.unknownNames) {
+			q.unknownNames[q.unknown] = name
+		}
+		q.unknown++
+	}
+	switch sense.meaning {
 	case meansNothing:
 	case meansCodings:
 		q.accepts, q.prefers = parseAcceptEncoding(values)
@@ -205,7 +230,7 @@ func (q *request) appendURL(dst []byte) []byte {
 	target := q.target()
 	dst = q.route.appendTarget(append(append(append(dst, scheme...), q.Host...), '\n'), target)
 	// Outer middleware may have rewritten the URL, and the handler can read both.
-	if q.URL != nil {
+	if q.URL != nil && !spells(q.URL, target) {
 		if rewritten := q.URL.RequestURI(); rewritten != target {
 			dst = q.route.appendTarget(append(dst, "\nas "...), rewritten)
 		}
@@ -214,6 +239,12 @@ func (q *request) appendURL(dst []byte) []byte {
 		dst = q.appendRouting(dst)
 	}
 	return dst
+}
+
+// spells reports whether a target is a URL's path and query in so many bytes, as it is unless one has been changed or escaped.
+func spells(u *url.URL, target string) bool {
+	path, query, _ := strings.Cut(target, "?")
+	return path == u.Path && query == u.RawQuery && u.RawPath == "" && u.Opaque == "" && strings.IndexByte(path, '%') < 0
 }
 
 func (q *request) appendRouting(dst []byte) []byte {

@@ -3,7 +3,6 @@ package httpcache
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -38,6 +37,8 @@ type route struct {
 	varyCookies, bypassCookies glob.Names
 	languages                  *languages
 	key                        func(*http.Request) string
+	// alwaysKeyed are the sorted names of the headers that are keyed under any scope.
+	alwaysKeyed []string
 	// keyedOn names the keyed headers for caches downstream.
 	keyedOn []string
 	// describable is set if keyedOn is all that the key has besides the URL.
@@ -129,6 +130,7 @@ func (c *Config) newRoute(rule *Rule) *route {
 }
 
 func (r *route) describeKey() {
+	r.alwaysKeyed = parseVary(slices.Concat(negotiatingHeaders[:], r.varyHeaders, []string{"Cookie"}))
 	var beyondURL []string
 	switch {
 	case r.scope == ScopeAuto || r.scope == ScopeUser:
@@ -183,17 +185,21 @@ func escapedPath(r *http.Request) string {
 		return path
 	}
 	// EscapedPath would spell a path anew if any of it is not escaped as it should be, making a slash of a %2F.
-	if plain, err := url.PathUnescape(r.URL.RawPath); err == nil && plain == r.URL.Path {
-		return r.URL.RawPath
+	if r.URL.RawPath != "" {
+		if plain, err := url.PathUnescape(r.URL.RawPath); err == nil && plain == r.URL.Path {
+			return r.URL.RawPath
+		}
+	} else if strings.IndexByte(r.URL.Path, '%') < 0 {
+		return r.URL.Path // a pattern matches it as it would the escaped form
 	}
 	return r.URL.EscapedPath()
 }
 
 func hostname(host string) string {
 	if colon := strings.LastIndexByte(host, ':'); colon >= 0 && !strings.HasSuffix(host, "]") {
-		host, _, _ = net.SplitHostPort(host)
+		host = host[:colon]
 	}
-	return strings.TrimSuffix(strings.Trim(host, "[]"), ".")
+	return strings.TrimSuffix(host, ".")
 }
 
 var placeholder = regexp.MustCompile(`\{[^{}]*\}`)

@@ -86,14 +86,7 @@ func (q *request) identified() bool {
 }
 
 // namesNobody reports whether it has nothing that might.
-func (q *request) namesNobody() bool {
-	for name := range q.Header {
-		if roles[name] == roleUnknown && name != "Cookie" && !q.route.asksRefresh(name) {
-			return false
-		}
-	}
-	return !q.identified() && !q.claimed
-}
+func (q *request) namesNobody() bool { return q.unknown == 0 && !q.claimed && !q.identified() }
 
 // anonymous reports whether the handler sees nothing that might.
 func (q *request) anonymous() bool { return q.route.scope == ScopePublic || q.namesNobody() }
@@ -129,12 +122,24 @@ func (q *request) mayHave(o *object) bool {
 
 func (r *route) asksRefresh(name string) bool { return r.refresh != nil && name == r.refresh.Header }
 
-// keys reports whether a header is among the keyed lines. One that the rule then replaces
-// is too, since outer middleware may have told the handler who sent it.
-func (r *route) keys(name string) bool {
-	role := roles[name]
-	return (role == roleNegotiating || (role == roleUnknown && r.scope != ScopePublic) || name == "Cookie" ||
-		slices.Contains(r.varyHeaders, name)) && !r.asksRefresh(name)
+// appendKeyedNames appends, in order, the names of the headers that the scope keys on. One that the
+// rule then replaces is among them, since outer middleware may have told the handler who sent it.
+func (q *request) appendKeyedNames(names []string) []string {
+	r := q.route
+	if names = append(names, r.alwaysKeyed...); r.scope == ScopePublic || q.unknown == 0 {
+		return names
+	}
+	if q.unknown <= len(q.unknownNames) {
+		names = append(names, q.unknownNames[:q.unknown]...)
+	} else {
+		for name := range q.Header {
+			if roles[name] == roleUnknown && !r.asksRefresh(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // appendScope extends a URL's key with a hash of all else that a scope keys on.
@@ -154,14 +159,8 @@ func (q *request) appendScope(key []byte) []byte {
 const navigation = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 func (q *request) appendKeyedLines(dst []byte) []byte {
-	r, names := q.route, make([]string, 0, 16)
-	for name := range q.Header {
-		if r.keys(name) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	r := q.route
+	for _, name := range q.appendKeyedNames(make([]string, 0, 16)) {
 		switch lines := q.Header[name]; {
 		case name == "Cookie":
 			dst = r.appendCookies(dst, lines)
@@ -210,7 +209,7 @@ func (r *route) appendCookies(dst []byte, lines []string) []byte {
 func (q *request) confine(r *http.Request) {
 	h := http.Header{"User-Agent": {"larder"}}
 	for name, values := range q.Header {
-		if role := roles[name]; (role == roleRouting || role == roleHandled || role == roleTracing) && !q.route.keys(name) {
+		if role := roles[name]; role == roleRouting || role == roleHandled || role == roleTracing {
 			h[name] = values
 		}
 	}

@@ -34,6 +34,14 @@ func TestScopeAuto(t *testing.T) {
 			}
 		})
 	}
+	s.sub(t, "so does each of many unknown headers", func(r *rig) {
+		r.echo("X-9")
+		header := lines("X-1: a", "X-2: a", "X-3: a", "X-4: a", "X-5: a", "X-6: a", "Cookie: a=1")
+		for _, label := range []string{"MISS", "HIT"} {
+			r.get("/", append(header, "X-9: a")...).is(label, 200, "/|a")
+			r.get("/", append(header, "X-9: b")...).is(label, 200, "/|b")
+		}
+	})
 	s.sub(t, "neutral headers are neither keyed nor sent", func(r *rig) {
 		r.echo()
 		r.get("/", append(browser, "Cookie: b=2; _ga=1; a=1", "Forwarded: for=192.0.2.9;proto=https", "Larder-Key: forged")...)

@@ -7,7 +7,16 @@ import (
 	"time"
 )
 
-func trim(s string) string { return strings.Trim(s, " \t") }
+// trim is strings.Trim for white space, without the set that that builds for each call.
+func trim(s string) string {
+	for s != "" && (s[0] == ' ' || s[0] == '\t') {
+		s = s[1:]
+	}
+	for s != "" && (s[len(s)-1] == ' ' || s[len(s)-1] == '\t') {
+		s = s[:len(s)-1]
+	}
+	return s
+}
 
 func isOneOf(s string, words ...string) bool {
 	for _, word := range words {

@@ -124,7 +124,7 @@ func (m *Middleware) resolve(q *request, reference string) source {
 			}
 		}
 	}
-	if s.host = u.Host; !slices.ContainsFunc(m.routes, func(r *route) bool { return strings.EqualFold(r.pattern.Host, u.Hostname()) }) {
+	if s.host = u.Host; !slices.ContainsFunc(m.routes, func(r *route) bool { return strings.EqualFold(r.pattern.Host, hostname(u.Host)) }) {
 		s.err = errForeignSource
 	}
 	return s

@@ -143,7 +143,7 @@ func (p *Pattern) Covers(other *Pattern) bool {
 // may take it for another. It also ends a segment at an escaped slash, a backslash, a
 // path parameter and a fragment, as servers variously do.
 func Climbs(path string) bool {
-	if !strings.ContainsAny(path, ".%") {
+	if strings.IndexByte(path, '.') < 0 && strings.IndexByte(path, '%') < 0 {
 		return false
 	}
 	for part := range strings.FieldsFuncSeq(unescape(path), func(c rune) bool { return c == '/' || c == '\\' || c == ';' || c == '#' }) {

@@ -82,7 +82,7 @@ func (f *Filter) keeps(text, name, family string) bool {
 
 func cut(text string) (name, value string) {
 	name, value, _ = strings.Cut(text, "=")
-	if strings.ContainsAny(name, "%+") {
+	if strings.IndexByte(name, '%') >= 0 || strings.IndexByte(name, '+') >= 0 {
 		if plain, err := url.QueryUnescape(name); err == nil {
 			name = plain
 		}
