@@ -22,6 +22,7 @@ const tagOfOpaque = "larder:graphql:opaque"
 func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
 	p, schemaless := c.plan, c.plan.knowledge.Schema == nil
 	tags := append(make([]string, 0, len(answer.Entities)+16), Everything)
+	askedFor := map[string][]string{}
 	for i := range p.Roots {
 		root := &p.Roots[i]
 		tags = append(append(tags, "Query."+root.Field), typesOf(root)...)
@@ -30,6 +31,7 @@ func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
 		}
 		if schemaless {
 			tags = append(tags, likelyTypes(root.Field)...)
+			askedFor[root.Field] = append(askedFor[root.Field], root.Argument("id", c.variables)...)
 		}
 		if g.config.Verbatim {
 			for _, name := range root.Entities {
@@ -44,6 +46,9 @@ func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
 		if schemaless {
 			if tags = append(tags, e.Type); e.ID == "" {
 				tags = append(tags, tagOfSome(e.Type))
+				for _, id := range askedFor[e.Root] { // as in product(id: 42)
+					tags = append(tags, e.Type+":"+id)
+				}
 			}
 		}
 	}
@@ -70,6 +75,11 @@ func (p *plan) ruleTags(variables []byte) (tags []string) {
 	for i := range p.Roots {
 		for _, r := range p.rules[i] {
 			tags = appendExpanded(tags, r.Invalidate, &p.Roots[i], variables)
+		}
+	}
+	for _, tag := range tags {
+		if typeName, _, entity := strings.Cut(tag, ":"); entity {
+			tags = append(tags, tagOfSome(typeName))
 		}
 	}
 	if tags != nil {
