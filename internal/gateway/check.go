@@ -37,22 +37,22 @@ func (c *Config) Check() yamlfile.Problems {
 		case found.Rule >= 0:
 			problem = c.file.rules[found.Rule].at.Problem(found.Text)
 		case c.file.parsed != nil:
-			problem = c.file.sectionNamedIn(found.Text).Problem(found.Text)
+			problem = keyNamedIn(c.file.parsed.Root, found.Text).Problem(found.Text)
 		}
 		problem.Warning = !found.Fatal
 		problems = append(problems, problem)
 	}
-	return problems.Sorted()
+	return append(problems, c.checkGraphQL(origins)...).Sorted()
 }
 
-// sectionNamedIn returns the top-level key that a text is about, or else the whole file.
-func (f *fromFile) sectionNamedIn(text string) *yamlfile.Value {
+// keyNamedIn returns the key of a section that a text is about, or else the whole section.
+func keyNamedIn(section *yamlfile.Value, text string) *yamlfile.Value {
 	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" .:,;'", r) }) {
-		if section := f.parsed.Root.Key(word); section != nil {
-			return section
+		if key := section.Key(word); key != nil {
+			return key
 		}
 	}
-	return f.parsed.Root
+	return section
 }
 
 var flagName = regexp.MustCompile(`--[a-z]+(-[a-z]+)*`)

@@ -16,6 +16,7 @@ import (
 // fromFile is what only the file can say, and where it said the rest.
 type fromFile struct {
 	rules          []rule
+	graphql        *graphqlSection // nil if there is none
 	bypassCookies  []string
 	refresh        httpcache.Refresh
 	edgeObeysVary  bool
@@ -66,6 +67,7 @@ func (c *Config) keys() yamlfile.Keys {
 			c.file.rules = append(c.file.rules, readRule(item))
 		}
 	}
+	keys["graphql"] = func(v *yamlfile.Value) { c.file.graphql = c.readGraphQL(v) }
 	keys["bypass_cookies"] = &c.file.bypassCookies
 	keys["edge_obeys_vary"] = &c.file.edgeObeysVary
 	refresh := &c.file.refresh

@@ -17,44 +17,61 @@ import (
 // A rule is one of the file's. Its Origin is set once there are proxies.
 type rule struct {
 	httpcache.Rule
-	originURL string
-	limits    Limits
-
-	at, originAt, budgetAt *yamlfile.Value // the last two are nil if the rule has no such key
+	destination
+	at *yamlfile.Value
 }
 
 func readRule(v *yamlfile.Value) rule {
-	r := rule{at: v, originAt: v.Key("origin"), budgetAt: v.Key("budget")}
-	budget := flagKeys(&r.limits, func(flag *kong.Flag, v *yamlfile.Value) { v.Decode(flag.Target.Addr().Interface()) })["budget"]
+	r := rule{at: v}
 	keys := yamlfile.Keys{
 		"path": &r.Path, "host": &r.Host, "scope": (*string)(&r.Scope), "tags": &r.Tags,
 		"browser_max_age": &r.BrowserMaxAge, "edge_max_age": &r.EdgeMaxAge,
 		"vary":         yamlfile.Keys{"headers": &r.Vary.Headers, "cookies": &r.Vary.Cookies, "query": &r.Vary.Query},
 		"ignore_query": &r.IgnoreQuery, "exact_query": &r.ExactQuery, "languages": &r.Languages,
 		"bypass_cookies": &r.BypassCookies, "refresh": &r.Refresh, "across_deploys": &r.AcrossDeploys, "esi": &r.ESI,
-		"origin_headers": r.readOriginHeaders,
-		"origin":         &r.originURL,
-		"budget":         budget,
 	}
-	policy := policyReader{into: &r.Policy}
-	policy.addKeys(keys)
-	v.Decode(keys)
-	policy.finish()
-	if r.budgetAt != nil && r.originAt == nil {
-		r.budgetAt.Errorf("budget is for a rule with its own origin; the main origin's is at the top level")
-	}
+	r.addKeys(v, keys, &r.OriginHeaders)
+	decodeWithPolicy(v, keys, &r.Policy)
 	return r
 }
 
-func (r *rule) readOriginHeaders(v *yamlfile.Value) {
-	v.Decode(&r.OriginHeaders)
-	for name, value := range r.OriginHeaders {
+// A destination is the origin that a rule or a section has for itself, if any.
+type destination struct {
+	originURL string
+	limits    Limits
+
+	originAt, budgetAt *yamlfile.Value // nil if there is no such key
+}
+
+// addKeys adds those that say where the requests of section go, and with which headers.
+func (d *destination) addKeys(section *yamlfile.Value, keys yamlfile.Keys, headers *map[string]string) {
+	d.originAt, d.budgetAt = section.Key("origin"), section.Key("budget")
+	keys["origin"] = &d.originURL
+	keys["origin_headers"] = func(v *yamlfile.Value) { *headers = readOriginHeaders(v) }
+	keys["budget"] = flagKeys(&d.limits, func(flag *kong.Flag, v *yamlfile.Value) { v.Decode(flag.Target.Addr().Interface()) })["budget"]
+	if d.budgetAt != nil && d.originAt == nil {
+		d.budgetAt.Errorf("budget is for a rule with its own origin, or a graphql section with one; the main origin's is at the top level")
+	}
+}
+
+func readOriginHeaders(v *yamlfile.Value) (headers map[string]string) {
+	v.Decode(&headers)
+	for name, value := range headers {
 		if !httpguts.ValidHeaderFieldName(name) { // not quoted: it may hold the value
 			v.Errorf(`origin_headers has a key that is not a header's name; write each as "Name: value"`)
 		}
 		// A token that was read from a file often ends in a newline.
-		r.OriginHeaders[name] = strings.TrimSpace(value)
+		headers[name] = strings.TrimSpace(value)
 	}
+	return headers
+}
+
+// decodeWithPolicy reads a rule that has keys, and those of a policy too.
+func decodeWithPolicy(v *yamlfile.Value, keys yamlfile.Keys, into *larder.Policy) {
+	policy := policyReader{into: into}
+	policy.addKeys(keys)
+	v.Decode(keys)
+	policy.finish()
 }
 
 // A policyReader reads a policy that is given as text, or as a key for each directive.

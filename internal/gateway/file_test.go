@@ -144,6 +144,7 @@ func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 		laughs += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
 	}
 	const rule = withOrigin + "rules:\n  - path: /a\n    " // what follows is on line 4
+	const section = withOrigin + "graphql:\n  verbatim: false\n  "
 	for content, want := range map[string]string{
 		"":                                     "1: error: the file is empty",
 		"# nothing\n---\n":                     "1: error: the file is empty",
@@ -168,7 +169,6 @@ func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 		withOrigin + "log-level: info":         `2: error: unknown key "log-level"; the nearest valid one is "log_level"`,
 		withOrigin + "budget_per: 1s":          `the nearest valid one is "budget: {per}"`,
 		withOrigin + "budget: {per:hunter2}":   `2: error: unknown key "per..."`,
-		withOrigin + "graphql: {path: /q}":     `2: error: unknown key "graphql"`,
 		withOrigin + "config: other.yaml":      `2: error: unknown key "config"`,
 		withOrigin + "deploy: ${NOT_SET}":      "2: error: deploy needs the variable NOT_SET",
 		withOrigin + "deploy: ${EMPTY}":        "2: error: deploy needs the variable EMPTY",
@@ -206,6 +206,25 @@ func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 		rule + "origin_headers: {A hunter2: b}":         "4: error: origin_headers has a key that is not a header's name",
 		rule + "origin: http://b?key=hunter2":           "4: error: origin must not have a query",
 		rule + "budget: {concurrency: 1}":               "4: error: budget is for a rule with its own origin",
+
+		section + "paths: /q":                                              `4: error: unknown key "paths"; the nearest valid one is "path"`,
+		section + "path: q":                                                `4: error: the path "q" is not a plain one`,
+		section + "path: ''":                                               "4: error: path is empty",
+		section + "schema: none.graphql":                                   "none.graphql cannot be read",
+		section + "max_depth: 5000":                                        "4: error: max_depth must be at most 1000",
+		section + "max_body_size: big":                                     `4: error: max_body_size: "big" is not a size`,
+		section + "id_fields: [a.b.c]":                                     `4: error: id_fields has "a.b.c"`,
+		section + "vary: {headers: [a b]}":                                 `4: error: vary.headers has "a b"`,
+		section + "origin: http://b?hunter2":                               "4: error: origin must not have a query",
+		section + "origin_headers: {Host: hunter2}":                        "4: error: origin_headers cannot set Host",
+		section + "budget: {concurrency: 1}":                               "4: error: budget is for a rule with its own origin, or a graphql section",
+		section + "rules:\n  - {max_age: 1h}":                              "5: error: a rule needs one of operation, field and type",
+		section + "rules:\n  - {field: [a]}":                               "5: error: field must be a single value",
+		section + "rules:\n  - {type: A, max_age: 0}":                      "5: error: the rule's policy: it allows no time at all",
+		section + "rules:\n  - field: a-${SECRET}":                         `5: error: "a-${SECRET}" is not a name`,
+		withOrigin + "graphql: true":                                       "2: error: graphql must be a mapping",
+		withOrigin + "graphql:\nrules:\n  - {path: /graphql, max_age: 1h}": "4: warning: the graphql section takes every request for /graphql",
+		withOrigin + "graphql:\nrules:\n  - {host: b, origin: 'http://b'}": "4: warning: the graphql section takes /graphql for every host",
 
 		rule + "origin: http://b\n    budget: {per: 1s}":                  "5: error: budget.requests and budget.per must be given together",
 		rule + "origin: http://SHOP.test:80/\n    budget: {shared: true}": "5: error: an origin has one budget",

@@ -117,6 +117,14 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	confined := slices.ContainsFunc(g.origins, func(o *origin) bool { return o.proxy.basePath != "" })
 	front := &front{config: &g.config, confined: confined, next: middleware.Handler(g.origins[0].proxy)}
+	answer := hit.Of(middleware)
+	if g.config.file.graphql != nil {
+		endpoint, err := g.newEndpoint()
+		if err != nil {
+			return err
+		}
+		front.next, answer = endpoint.before(front.next), endpoint.hitsBefore(answer)
+	}
 	g.server = g.newServer(front)
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
@@ -130,7 +138,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(hit.Of(middleware)))
+	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(answer))
 	return nil
 }
 

@@ -16,10 +16,11 @@ import (
 
 // An origin is one base URL. However many rules name it, it has one proxy and one budget.
 type origin struct {
-	url    *url.URL
-	limits *Limits // nil if they are all learned
-	rules  []int   // those that name it
-	proxy  *proxy  // nil until the gateway starts
+	url     *url.URL
+	limits  *Limits // nil if they are all learned
+	rules   []int   // those that name it
+	graphql bool    // the graphql section names it
+	proxy   *proxy  // nil until the gateway starts
 }
 
 // origins returns those that are valid, the main one first.
@@ -31,32 +32,46 @@ func (c *Config) origins() (origins []*origin, problems yamlfile.Problems) {
 	} else {
 		origins = append(origins, &origin{url: u, limits: &c.Limits})
 	}
-	for i := range c.file.rules {
-		r := &c.file.rules[i]
-		if r.originAt == nil || r.originAt.Failed() {
-			continue
+	add := func(d *destination) *origin {
+		if d.originAt == nil || d.originAt.Failed() {
+			return nil
 		}
-		u, err := c.originURL(r.originURL)
+		u, err := c.originURL(d.originURL)
 		if err != nil {
-			problems = append(problems, inRule(r.originAt, err))
-			continue
+			problems = append(problems, inRule(d.originAt, err))
+			return nil
 		}
 		at := slices.IndexFunc(origins, func(o *origin) bool { return sameOrigin(o.url, u) })
 		if at < 0 {
 			at, origins = len(origins), append(origins, &origin{url: u})
 		}
-		o := origins[at]
-		o.rules = append(o.rules, i)
-		if r.budgetAt == nil || r.budgetAt.Failed() {
-			continue
+		problems = append(problems, origins[at].takeBudget(d)...)
+		return origins[at]
+	}
+	for i := range c.file.rules {
+		if o := add(&c.file.rules[i].destination); o != nil {
+			o.rules = append(o.rules, i)
 		}
-		if err := r.limits.checkBudget(); err != nil {
-			problems = append(problems, inRule(r.budgetAt, err))
-		} else if o.limits = cmp.Or(o.limits, &r.limits); *o.limits != r.limits {
-			problems = append(problems, r.budgetAt.Problem("an origin has one budget, and this one's is set otherwise by an earlier rule or at the top level"))
+	}
+	if section := c.file.graphql; section != nil {
+		if o := add(&section.destination); o != nil {
+			o.graphql = true
 		}
 	}
 	return origins, problems
+}
+
+func (o *origin) takeBudget(d *destination) yamlfile.Problems {
+	if d.budgetAt == nil || d.budgetAt.Failed() {
+		return nil
+	}
+	if err := d.limits.checkBudget(); err != nil {
+		return yamlfile.Problems{inRule(d.budgetAt, err)}
+	}
+	if o.limits = cmp.Or(o.limits, &d.limits); *o.limits != d.limits {
+		return yamlfile.Problems{d.budgetAt.Problem("an origin has one budget, and this one's is set otherwise by an earlier rule or at the top level")}
+	}
+	return nil
 }
 
 // caching returns the middleware's configuration.

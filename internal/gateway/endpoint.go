@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/larder-cache/larder/graphql"
+	"github.com/larder-cache/larder/internal/hit"
+	"github.com/larder-cache/larder/internal/pattern"
+)
+
+// An endpoint takes the GraphQL requests from among the others.
+//
+// It takes every spelling that some server reads as its path, or a mutation could run
+// unseen. The origin is still sent the client's spelling, and the key has it, so one
+// that this origin does not accept is never answered as if it did.
+type endpoint struct {
+	path    string // as resolved
+	handler http.Handler
+	answer  hit.Func
+}
+
+func (g *Gateway) newEndpoint() (*endpoint, error) {
+	config, settings, to := g.config.graphqlCaching(g.origins)
+	e := &endpoint{path: resolved(config.Path)}
+	config.Path = "" // the middleware would take one spelling only
+	middleware, err := graphql.New(g.cache, config, settings)
+	if err != nil {
+		return nil, err
+	}
+	e.handler, e.answer = middleware.Handler(to.proxy), hit.Of(middleware)
+	return e, nil
+}
+
+// resolved returns an unescaped path as the most lenient servers read it, without a final slash.
+func resolved(p string) string {
+	if strings.ContainsAny(p, `\;#`) {
+		p, _, _ = strings.Cut(p, "#")
+		segments := strings.Split(strings.ReplaceAll(p, `\`, "/"), "/")
+		for i := range segments {
+			segments[i], _, _ = strings.Cut(segments[i], ";")
+		}
+		p = strings.Join(segments, "/")
+	}
+	if p == "" {
+		return ""
+	}
+	return strings.TrimSuffix(path.Clean(p), "/")
+}
+
+// before returns a handler that leaves to next what is not for the endpoint.
+func (e *endpoint) before(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.EqualFold(resolved(r.URL.Path), e.path):
+			next.ServeHTTP(w, r)
+		case pattern.Climbs(r.URL.EscapedPath()):
+			// An origin that does not resolve it would get the endpoint's headers on another path.
+			http.Error(w, `the path reaches the GraphQL endpoint through a "." or ".." segment`, http.StatusBadRequest)
+		default:
+			e.handler.ServeHTTP(w, r)
+		}
+	})
+}
+
+// isPlainlyFor needs no parsed URL and allocates nothing. The spellings that it does not
+// know have no response in the HTTP rules' cache, and so are left to net/http.
+func (e *endpoint) isPlainlyFor(r *http.Request) bool {
+	p, _, _ := strings.Cut(r.RequestURI, "?")
+	return strings.EqualFold(strings.TrimSuffix(p, "/"), e.path)
+}
+
+// hitsBefore is before for the hit path.
+func (e *endpoint) hitsBefore(next hit.Func) hit.Func {
+	return func(r *http.Request, dst []byte) (hit.Response, bool) {
+		if e.isPlainlyFor(r) {
+			return e.answer(r, dst)
+		}
+		return next(r, dst)
+	}
+}
