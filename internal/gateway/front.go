@@ -66,11 +66,11 @@ func dropHopByHop(h http.Header) {
 }
 
 func (f *front) refusal(r *http.Request) (status int, reason string) {
-	switch limit := f.config.MaxRequestBody; {
+	switch {
 	case len(r.RequestURI) > maxTarget:
 		return http.StatusRequestURITooLong, "the URL is longer than 16 KiB"
-	case limit > 0 && r.ContentLength > int64(limit):
-		return http.StatusRequestEntityTooLarge, "the body is larger than " + limit.String()
+	case f.isTooLarge(r):
+		return http.StatusRequestEntityTooLarge, "the body is larger than " + f.config.MaxRequestBody.String()
 	case r.Method == http.MethodConnect:
 		return http.StatusMethodNotAllowed, "this is not a forward proxy"
 	case r.URL.Opaque != "" || r.URL.Path == "*" || strings.Contains(r.RequestURI, " "):
@@ -84,6 +84,10 @@ func (f *front) refusal(r *http.Request) (status int, reason string) {
 	return 0, ""
 }
 
+func (f *front) isTooLarge(r *http.Request) bool {
+	return f.config.MaxRequestBody > 0 && r.ContentLength > int64(f.config.MaxRequestBody)
+}
+
 const climbing = `the path holds a ".." segment`
 
 // climbs also ends a segment at a backslash, a path parameter and a fragment, as servers variously do.
@@ -91,8 +95,8 @@ func climbs(path string) bool {
 	return slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return strings.ContainsRune(`/\;#`, c) }), "..")
 }
 
-// hits returns the front of the hit path. It needs no limits: a request that
-// breaks one has no stored response.
+// hits returns the front of the hit path. It needs no limits: a GET that breaks
+// one has no stored response, and a POST that does is not offered.
 func (f *front) hits(answer hit.Func) func(remoteAddr string) hit.Func {
 	return func(remoteAddr string) hit.Func {
 		p := f.peerAt(remoteAddr)

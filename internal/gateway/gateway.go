@@ -117,13 +117,14 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	confined := slices.ContainsFunc(g.origins, func(o *origin) bool { return o.proxy.basePath != "" })
 	front := &front{config: &g.config, confined: confined, next: middleware.Handler(g.origins[0].proxy)}
-	answer := hit.Of(middleware)
+	answer, takesPost := hit.Of(middleware), func(*http.Request) bool { return false }
 	if g.config.file.graphql != nil {
 		endpoint, err := g.newEndpoint()
 		if err != nil {
 			return err
 		}
 		front.next, answer = endpoint.before(front.next), endpoint.hitsBefore(answer)
+		takesPost = func(r *http.Request) bool { return endpoint.isPlainlyFor(r) && !front.isTooLarge(r) }
 	}
 	g.server = g.newServer(front)
 	g.server.Protocols = new(http.Protocols)
@@ -138,7 +139,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(answer))
+	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(answer), takesPost)
 	return nil
 }
 

@@ -50,3 +50,20 @@ func TestHitFromTheMiddlewareAllocatesNothing(t *testing.T) {
 		t.Errorf("a hit makes %v allocations", allocations)
 	}
 }
+
+func TestPostedHitAllocatesNothing(t *testing.T) {
+	for _, size := range []int{200, 10 << 10, maxBody} {
+		r, body := newRig(t, options{shortWhile: patience}), "hit"+bodyOf(size-3)
+		c, request, response := r.open(), []byte(query(body)), make([]byte, len(appendEchoHead(nil, size))+size)
+		allocations := testing.AllocsPerRun(200, func() {
+			_, err := c.Write(request)
+			must(t, err)
+			_, err = io.ReadFull(c.Conn, response)
+			must(t, err)
+		})
+		r.expectCounts(201, 1)
+		if allocations != 0 {
+			t.Errorf("a hit with a body of %d bytes makes %v allocations", size, allocations)
+		}
+	}
+}

@@ -18,6 +18,8 @@ const (
 	firstBuffer = 4 << 10
 	// maxHead is the longest head that is read here. net/http judges longer ones.
 	maxHead = 16 << 10
+	// maxBody is the longest body that is.
+	maxBody = 64 << 10
 )
 
 // A conn is an HTTP/1.1 connection. net/http never has two reads of it running,
@@ -34,14 +36,16 @@ type conn struct {
 	used int
 	out  []byte
 	head head
+	body hit.Body
 
 	owner owner
 	// owed is how much of the current request net/http has yet to be given.
 	owed int64
-	// special is set if net/http reads the next request by rules of its own: the
-	// first may be HTTP/2's preface, and empty lines may follow a POST. Were a hit to
-	// take that turn, net/http would apply those rules to a later request.
-	special bool
+	// fresh is set until net/http has had a request. It looks for HTTP/2's preface in
+	// the first that it gets, which must therefore be the connection's first.
+	fresh bool
+	// afterPost is set if the last request was a POST, whoever answered it.
+	afterPost bool
 	// err ends the connection once the hit loop has returned.
 	err error
 
@@ -74,7 +78,7 @@ func (l *Listener) newConn(transport net.Conn, s *socket) *conn {
 		in:     make([]byte, 0, firstBuffer),
 		// net/http has just set the deadline for a first request's head.
 		waiting: forHead,
-		special: true,
+		fresh:   true,
 	}
 	c.head.request.Header = make(http.Header)
 	if transport == s {
@@ -89,6 +93,7 @@ func (c *conn) enter(state http.ConnState) {
 	case c.owner == serverForGood:
 	case state == http.StateIdle && c.owed == 0:
 		c.owner, c.waiting = hitLoop, forRequest
+		c.shrink()
 	case state == http.StateIdle || state == http.StateHijacked:
 		c.owner = serverForGood
 	}
@@ -135,9 +140,19 @@ func (c *conn) space() []byte {
 		c.in, c.used = c.in[:copy(c.in, c.in[c.used:])], 0
 	}
 	if len(c.in) == cap(c.in) {
-		c.in = slices.Grow(c.in, maxHead-len(c.in))
+		// It grows with what has come, not with what a Content-Length promises.
+		c.in = slices.Grow(c.in, max(maxHead-len(c.in), len(c.in)))
 	}
 	return c.in[len(c.in):cap(c.in)]
+}
+
+// shrink gives up a buffer that has grown for a body. A connection keeps it only while it gets hits.
+func (c *conn) shrink() {
+	if rest := c.in[c.used:]; cap(c.in) > maxHead && len(rest) < firstBuffer {
+		c.in, c.used = append(make([]byte, 0, firstBuffer), rest...), 0
+		c.body.Bytes = nil
+		c.head.forget()
+	}
 }
 
 // serveHits answers requests until one is for net/http, or the connection ends.
@@ -146,6 +161,8 @@ func (c *conn) serveHits() error {
 		switch err := c.receive(); {
 		case err == nil:
 		case errors.Is(err, os.ErrDeadlineExceeded) && c.extendDeadline():
+		case errors.Is(err, os.ErrDeadlineExceeded) && c.waiting == forBody:
+			c.handOverOne()
 		case errors.Is(err, io.EOF) && c.used < len(c.in):
 			c.handOverForGood() // for net/http to say what is wrong with it
 		default:
@@ -168,26 +185,41 @@ func (c *conn) receivePortably() error {
 // received takes n more bytes of input and answers the hits that are complete.
 func (c *conn) received(n int) {
 	c.in = c.in[:len(c.in)+n]
-	for c.wantsMore() && c.used < len(c.in) {
-		switch verdict := c.head.parse(c.in[c.used:]); {
-		case verdict == incomplete && len(c.in)-c.used < maxHead:
+	for c.wantsMore() {
+		input := c.in[c.used+c.padding():]
+		if len(input) == 0 || (c.waiting == forBody && int64(len(input)) < c.head.end()) {
+			return
+		}
+		switch verdict := c.head.parse(input); {
+		case verdict == incomplete && len(input) < maxHead:
 			c.await(forHead)
 			return
 		case verdict == incomplete || verdict == doubtful:
 			c.handOverForGood()
-		case verdict == delimited || c.special || !c.tryHit():
-			c.owner, c.owed = serverForOne, int64(c.head.length)+c.head.bodyLength
-			c.special = c.head.request.Method == http.MethodPost
+		case verdict == delimited || c.fresh || (verdict == posted && !c.socket.listener.takesPost(&c.head.request)):
+			c.handOverOne()
+		case int64(len(input)) < c.head.end():
+			c.await(forBody)
+		case !c.tryHit(input[c.head.length:c.head.end()]):
+			c.handOverOne()
 		default:
-			c.used += c.head.length
-			c.answered = true
+			c.used += c.padding() + int(c.head.end())
+			c.answered, c.afterPost = true, c.head.isPost
 			c.await(forNextHit)
 		}
 	}
 }
 
+// handOverOne gives net/http the request whose head was parsed last.
+func (c *conn) handOverOne() {
+	c.used += c.padding()
+	c.owner, c.owed = serverForOne, c.head.end()
+	c.fresh, c.afterPost = false, c.head.isPost
+}
+
 func (c *conn) handOverForGood() {
 	c.owner = serverForGood
+	c.settlePadding()
 	if bytes.HasPrefix(c.in[c.used:], []byte("PRI * HTTP/2.0\r\n")) {
 		c.socket.beginBatching()
 	}
@@ -195,13 +227,16 @@ func (c *conn) handOverForGood() {
 	c.await(forHead)
 }
 
-func (c *conn) tryHit() bool {
+func (c *conn) tryHit(body []byte) bool {
 	// No hit begins after Close, which would cut it off in the middle.
 	if !c.activity.CompareAndSwap(quiet, sending) {
 		c.err = io.EOF
 		return false
 	}
 	defer c.endSending() // even after a panic, or Close would wait for ever
+	if len(body) > 0 {
+		c.body.Bytes, c.head.request.Body = body, &c.body
+	}
 	response, ok := c.answer(&c.head.request, c.out[:0])
 	if ok {
 		c.out = response.Head
@@ -259,6 +294,9 @@ const (
 	// forNextHit allows a short while, and is renewed when it passes. A busy
 	// connection then sets one deadline per while, not one per request.
 	forNextHit
+	// forBody allows one short while for all of a body. A slower one is handed over, so
+	// that the server's own limits and answers apply to it, and Shutdown waits for it.
+	forBody
 )
 
 func (c *conn) await(w waiting) {
@@ -267,7 +305,7 @@ func (c *conn) await(w waiting) {
 	}
 	c.waiting = w
 	timeout := c.server.ReadHeaderTimeout
-	if w == forNextHit {
+	if w != forHead {
 		timeout = c.socket.listener.shortWhile
 	}
 	_ = c.SetReadDeadline(time.Now().Add(timeout)) // the read reports a closed connection
@@ -281,6 +319,7 @@ func (c *conn) extendDeadline() bool {
 	timeout := c.socket.listener.shortWhile
 	if !c.answered {
 		c.waiting, timeout = forRequest, c.server.IdleTimeout-timeout
+		c.shrink()
 	}
 	c.answered = false
 	return c.SetReadDeadline(time.Now().Add(timeout)) == nil

@@ -32,17 +32,16 @@ func TestHitsAreAnsweredBelowNetHTTP(t *testing.T) {
 		c.ask("PUT /pass HTTP/1.1\r\nHost: a\r\n"+smuggled, "passed")
 		c.ask(aHit, "stored")
 		r.expectCounts(3, 3)
-		// After a POST, it does so one request later.
 		c.ask(post("/pass", smuggled), "passed")
 		c.ask(aHit, "stored")
 		c.ask(aHit, "stored")
-		r.expectCounts(4, 5)
+		r.expectCounts(5, 4)
 
 		// After doubtful framing, it never does.
 		c.ask(post("/pass", "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), "passed")
 		c.ask(aHit, "stored")
 		c.ask(aHit, "stored")
-		r.expectCounts(4, 8)
+		r.expectCounts(5, 7)
 	})
 }
 

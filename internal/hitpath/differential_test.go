@@ -21,79 +21,98 @@ import (
 func post(path, rest string) string { return "POST " + path + " HTTP/1.1\r\nHost: a\r\n" + rest }
 
 var (
-	aHit  = get("/hit")
-	aPass = get("/pass")
+	aHit   = get("/hit")
+	aPass  = get("/pass")
+	aQuery = query("hit")
 	// smuggled is a body that would be answered if it were taken for a request.
 	smuggled = fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(aHit), aHit)
 )
 
 // inputs are tried as a connection's first bytes, and between other requests.
 var inputs = map[string]string{
-	"nothing":             "",
-	"hits":                strings.Repeat(aHit, 3),
-	"many hits":           strings.Repeat(aHit, 160),
-	"miss, then hit":      get("/new") + get("/new") + get("/new?q") + aPass + aHit,
-	"other host":          "GET /hit HTTP/1.1\r\nHost: b\r\n\r\n",
-	"empty host":          strings.Repeat("GET /hit HTTP/1.1\r\nHost:\r\n\r\n", 2),
-	"HEAD":                "HEAD /hit HTTP/1.1\r\nHost: a\r\n\r\n",
-	"no content":          get("/empty") + get("/empty"),
-	"conditional":         get("/hit", `If-None-Match: "v1"`) + get("/hit", `If-None-Match: "v0"`) + get("/hit", `If-Match: "v1"`),
-	"ranges":              get("/hit", "Range: bytes=1-2") + get("/hit", "Range: bytes=99-"),
-	"variants":            strings.Repeat(get("/vary", "x-a: 1")+get("/vary", "X-A: 1", "X-A: 2"), 2),
-	"credentials":         get("/hit", "Authorization: Bearer x") + get("/hit", "cookie: s=1"),
-	"directives":          get("/hit", "Pragma: no-cache") + get("/hit", "Pragma: no-cache", "Cache-Control: no-store"),
-	"odd spelling":        "GET /hit HTTP/1.1\r\nhOST:\t a \r\nx_y-z:\r\nA: \xff\r\nB: 1\r\nC: 2\r\nb: 3\r\n\r\n",
-	"odd targets":         strings.Repeat(get("/a|b")+get("//a")+get("/a#b")+get("/%61?%")+get("/é"), 2),
-	"absolute target":     get("http://a/hit"),
-	"asterisk":            "OPTIONS * HTTP/1.1\r\nHost: a\r\n\r\n",
-	"bad escape":          get("/%zz"),
-	"lower-case method":   "get /hit HTTP/1.1\r\nHost: a\r\n\r\n",
-	"body":                post("/pass", smuggled),
-	"unread body":         post("/unread", smuggled),
-	"invalidating body":   post("/hit", smuggled) + aHit,
-	"GET with a body":     "GET /hit HTTP/1.1\r\nHost: a\r\n" + smuggled,
-	"long body":           post("/pass", "Content-Length: 9000\r\n\r\n"+bodyOf(9000)),
-	"empty body":          get("/hit", "Content-Length: 0"),
-	"short body":          post("/pass", "Content-Length: 999\r\n\r\nabc"),
-	"chunked":             post("/pass", "Transfer-Encoding: chunked\r\nTrailer: T\r\n\r\n3\r\nabc\r\n0\r\nT: 1\r\n\r\n"),
-	"bad chunk":           post("/pass", "Transfer-Encoding: chunked\r\n\r\nzz\r\n"),
-	"both framings":       post("/pass", "Content-Length: 3\r\ntransfer-encoding: chunked\r\n\r\n0\r\n\r\n"),
-	"unknown coding":      get("/hit", "Transfer-Encoding: gzip"),
-	"equal lengths":       post("/pass", "Content-Length: 1\r\nContent-Length: 1\r\n\r\nx"),
-	"unequal lengths":     post("/pass", "Content-Length: 1\r\nContent-Length: 2\r\n\r\nxy"),
-	"signed length":       get("/hit", "Content-Length: +0"),
-	"empty length":        get("/hit", "Content-Length:"),
-	"padded length":       post("/pass", "Content-Length: 001\r\n\r\nx"),
-	"huge length":         post("/pass", "Content-Length: 9223372036854775807\r\n\r\n"),
-	"space before colon":  get("/hit", "Content-Length : 5"),
-	"expect":              post("/pass", "Expect: 100-continue\r\n"+smuggled),
-	"expect, unread":      post("/unread", "Expect: 100-continue\r\n"+smuggled),
-	"unknown expectation": get("/hit", "Expect: nothing"),
-	"HTTP/1.0":            "GET /hit HTTP/1.0\r\nHost: a\r\n\r\n",
-	"HTTP/1.0 keep-alive": "GET /hit HTTP/1.0\r\nHost: a\r\nConnection: keep-alive\r\n\r\n",
-	"HTTP/9.9":            "GET /hit HTTP/9.9\r\nHost: a\r\n\r\n",
-	"close":               get("/hit", "Connection: close"),
-	"close in a list":     get("/hit", "Connection: keep-alive", "Connection: x, Close"),
-	"keep-alive":          get("/hit", "Connection: Keep-Alive"),
-	"upgrade":             get("/hit", "Connection: Upgrade", "Upgrade: websocket"),
-	"no host":             "GET /hit HTTP/1.1\r\n\r\n",
-	"two hosts":           get("/hit", "Host: a"),
-	"bad host":            "GET /hit HTTP/1.1\r\nHost: a/b\r\n\r\n",
-	"folded":              get("/hit", "A: 1", " b: 2"),
-	"bare LF":             "GET /hit HTTP/1.1\nHost: a\n\n",
-	"bare LF at the end":  "GET /hit HTTP/1.1\r\nHost: a\r\n\n",
-	"bare CR":             get("/hit", "A: 1\rb: 2"),
-	"control byte":        get("/hit", "A: \x00"),
-	"no colon":            get("/hit", "A"),
-	"empty line":          "\r\n",
-	"line after POST":     post("/pass", smuggled) + "\r\n",
-	"line after POST+hit": post("/pass", smuggled) + aHit + "\r\n",
-	"garbage":             "bad\r\n",
-	"two bytes":           "GE",
-	"partial head":        "GET /hit HTTP/1.1\r\nHo",
-	"head of 4 KiB":       get("/hit", "A: "+strings.Repeat("a", firstBuffer)),
-	"head of 16 KiB":      get("/hit", "A: "+strings.Repeat("a", maxHead-len(get("/hit", "A: ")))),
-	"head of 20 KiB":      get("/hit", "A: "+strings.Repeat("a", 20<<10)),
+	"nothing":                 "",
+	"hits":                    strings.Repeat(aHit, 3),
+	"many hits":               strings.Repeat(aHit, 160),
+	"miss, then hit":          get("/new") + get("/new") + get("/new?q") + aPass + aHit,
+	"other host":              "GET /hit HTTP/1.1\r\nHost: b\r\n\r\n",
+	"empty host":              strings.Repeat("GET /hit HTTP/1.1\r\nHost:\r\n\r\n", 2),
+	"HEAD":                    "HEAD /hit HTTP/1.1\r\nHost: a\r\n\r\n",
+	"no content":              get("/empty") + get("/empty"),
+	"conditional":             get("/hit", `If-None-Match: "v1"`) + get("/hit", `If-None-Match: "v0"`) + get("/hit", `If-Match: "v1"`),
+	"ranges":                  get("/hit", "Range: bytes=1-2") + get("/hit", "Range: bytes=99-"),
+	"variants":                strings.Repeat(get("/vary", "x-a: 1")+get("/vary", "X-A: 1", "X-A: 2"), 2),
+	"credentials":             get("/hit", "Authorization: Bearer x") + get("/hit", "cookie: s=1"),
+	"directives":              get("/hit", "Pragma: no-cache") + get("/hit", "Pragma: no-cache", "Cache-Control: no-store"),
+	"odd spelling":            "GET /hit HTTP/1.1\r\nhOST:\t a \r\nx_y-z:\r\nA: \xff\r\nB: 1\r\nC: 2\r\nb: 3\r\n\r\n",
+	"odd targets":             strings.Repeat(get("/a|b")+get("//a")+get("/a#b")+get("/%61?%")+get("/é"), 2),
+	"absolute target":         get("http://a/hit"),
+	"asterisk":                "OPTIONS * HTTP/1.1\r\nHost: a\r\n\r\n",
+	"bad escape":              get("/%zz"),
+	"lower-case method":       "get /hit HTTP/1.1\r\nHost: a\r\n\r\n",
+	"body":                    post("/pass", smuggled),
+	"unread body":             post("/unread", smuggled),
+	"invalidating body":       post("/hit", smuggled) + aHit,
+	"GET with a body":         "GET /hit HTTP/1.1\r\nHost: a\r\n" + smuggled,
+	"long body":               post("/pass", "Content-Length: 9000\r\n\r\n"+bodyOf(9000)),
+	"empty body":              get("/hit", "Content-Length: 0"),
+	"short body":              post("/pass", "Content-Length: 999\r\n\r\nabc"),
+	"chunked":                 post("/pass", "Transfer-Encoding: chunked\r\nTrailer: T\r\n\r\n3\r\nabc\r\n0\r\nT: 1\r\n\r\n"),
+	"bad chunk":               post("/pass", "Transfer-Encoding: chunked\r\n\r\nzz\r\n"),
+	"both framings":           post("/pass", "Content-Length: 3\r\ntransfer-encoding: chunked\r\n\r\n0\r\n\r\n"),
+	"unknown coding":          get("/hit", "Transfer-Encoding: gzip"),
+	"equal lengths":           post("/pass", "Content-Length: 1\r\nContent-Length: 1\r\n\r\nx"),
+	"unequal lengths":         post("/pass", "Content-Length: 1\r\nContent-Length: 2\r\n\r\nxy"),
+	"signed length":           get("/hit", "Content-Length: +0"),
+	"empty length":            get("/hit", "Content-Length:"),
+	"padded length":           post("/pass", "Content-Length: 001\r\n\r\nx"),
+	"huge length":             post("/pass", "Content-Length: 9223372036854775807\r\n\r\n"),
+	"space before colon":      get("/hit", "Content-Length : 5"),
+	"expect":                  post("/pass", "Expect: 100-continue\r\n"+smuggled),
+	"expect, unread":          post("/unread", "Expect: 100-continue\r\n"+smuggled),
+	"unknown expectation":     get("/hit", "Expect: nothing"),
+	"HTTP/1.0":                "GET /hit HTTP/1.0\r\nHost: a\r\n\r\n",
+	"HTTP/1.0 keep-alive":     "GET /hit HTTP/1.0\r\nHost: a\r\nConnection: keep-alive\r\n\r\n",
+	"HTTP/9.9":                "GET /hit HTTP/9.9\r\nHost: a\r\n\r\n",
+	"close":                   get("/hit", "Connection: close"),
+	"close in a list":         get("/hit", "Connection: keep-alive", "Connection: x, Close"),
+	"keep-alive":              get("/hit", "Connection: Keep-Alive"),
+	"upgrade":                 get("/hit", "Connection: Upgrade", "Upgrade: websocket"),
+	"no host":                 "GET /hit HTTP/1.1\r\n\r\n",
+	"two hosts":               get("/hit", "Host: a"),
+	"bad host":                "GET /hit HTTP/1.1\r\nHost: a/b\r\n\r\n",
+	"folded":                  get("/hit", "A: 1", " b: 2"),
+	"bare LF":                 "GET /hit HTTP/1.1\nHost: a\n\n",
+	"bare LF at the end":      "GET /hit HTTP/1.1\r\nHost: a\r\n\n",
+	"bare CR":                 get("/hit", "A: 1\rb: 2"),
+	"control byte":            get("/hit", "A: \x00"),
+	"no colon":                get("/hit", "A"),
+	"empty line":              "\r\n",
+	"line after POST":         post("/pass", smuggled) + "\r\n",
+	"line after POST+hit":     post("/pass", smuggled) + aHit + "\r\n",
+	"queries":                 aQuery + aQuery + query("miss") + aQuery + aHit + aQuery,
+	"request in a query":      query("hit"+aHit) + query("miss"+aHit),
+	"empty query":             query(""),
+	"long queries":            query("hit"+bodyOf(9000)) + query(bodyOf(20<<10)) + aQuery,
+	"short query":             strings.TrimSuffix(query("hit"+bodyOf(999)), bodyOf(999)),
+	"query that expects":      query("hit", "Expect: 100-continue"),
+	"query that closes":       query("hit", "Connection: close"),
+	"query with a pragma":     query("hit", "Pragma: no-cache"),
+	"query of two lengths":    query("hit", "Content-Length: 3"),
+	"chunked query":           post("/query", "Transfer-Encoding: chunked\r\n\r\n3\r\nhit\r\n0\r\n\r\n"),
+	"line after query":        aQuery + "\r\n" + aQuery + "\n" + query("miss") + "\r\n\r\n" + aQuery + "\r\n",
+	"two lines after query":   aQuery + "\r\n\r\n",
+	"three lines after query": aQuery + "\r\n\r\n\r\n",
+	"three lines after miss":  query("miss") + "\r\n\r\n\r\n",
+	"line after query+hit":    aQuery + aHit + "\n",
+	"line, then doubt":        aQuery + "\r\n" + get("/hit", "Upgrade: x"),
+	"line, then two bytes":    aQuery + "\r\nGE",
+	"long head after a body":  query("hit"+bodyOf(20<<10)) + get("/hit", "A: "+strings.Repeat("a", 20<<10)),
+	"garbage":                 "bad\r\n",
+	"two bytes":               "GE",
+	"partial head":            "GET /hit HTTP/1.1\r\nHo",
+	"head of 4 KiB":           get("/hit", "A: "+strings.Repeat("a", firstBuffer)),
+	"head of 16 KiB":          get("/hit", "A: "+strings.Repeat("a", maxHead-len(get("/hit", "A: ")))),
+	"head of 20 KiB":          get("/hit", "A: "+strings.Repeat("a", 20<<10)),
 }
 
 const preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -103,6 +122,7 @@ func TestAnswersEqualThoseOfNetHTTP(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			compare(t, input+aHit, 0, false)
 			compare(t, aHit+aHit+input, 1, false)
+			compare(t, aHit+aQuery+input+aQuery, 3, false)
 			compare(t, aPass+input+aHit, 7, false)
 			compare(t, aHit+aHit+input+aHit+aPass+aHit, 0, false)
 			compare(t, aHit+aHit+input+aHit, 0, true)
@@ -116,6 +136,7 @@ func FuzzAnswersEqualThoseOfNetHTTP(f *testing.F) {
 	for _, input := range inputs {
 		if len(input) < 1000 {
 			f.Add(aHit+input+aHit, uint8(200))
+			f.Add(query("miss")+aQuery+input, uint8(5))
 		}
 	}
 	f.Fuzz(func(t *testing.T, input string, step uint8) {
@@ -238,7 +259,7 @@ func FuzzHead(f *testing.F) {
 		want, err := http.ReadRequest(reader)
 		if err != nil {
 			// A bad escape is left to net/http: no response can be stored under it.
-			if verdict == candidate && !strings.Contains(h.request.RequestURI, "%") {
+			if verdict >= candidate && !strings.Contains(h.request.RequestURI, "%") {
 				t.Fatalf("%q is a candidate, but net/http says %v", input, err)
 			}
 			return

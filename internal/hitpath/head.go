@@ -22,6 +22,8 @@ const (
 	delimited
 	// candidate input is a GET or HEAD that the cache may answer.
 	candidate
+	// posted input is a POST that the cache may answer, given its body.
+	posted
 )
 
 // A head is the latest request head, parsed in place. Its strings point into the
@@ -30,12 +32,22 @@ type head struct {
 	request    http.Request
 	length     int
 	bodyLength int64
+	isPost     bool
 
 	values []string
 	// searched is how much of an incomplete head is known not to hold its end.
 	searched int
 	// hasLine is set once its first line has been checked.
 	hasLine bool
+}
+
+// end returns the length of the whole request.
+func (h *head) end() int64 { return int64(h.length) + h.bodyLength }
+
+// forget drops the strings, which would keep their buffer from being collected.
+func (h *head) forget() {
+	h.request = http.Request{Header: make(http.Header), TLS: h.request.TLS}
+	h.values = nil
 }
 
 // parse accepts a subset of what net/http does, and reads that subset the same way.
@@ -61,7 +73,7 @@ func (h *head) parse(input []byte) verdict {
 	h.length, h.bodyLength = from+end+len("\r\n\r\n"), 0
 
 	line, fields := cutLine(input[:h.length-len("\r\n")])
-	if !h.parseRequestLine(view(line)) {
+	if h.length > maxHead || !h.parseRequestLine(view(line)) {
 		return doubtful
 	}
 	return h.parseFields(fields)
@@ -109,10 +121,8 @@ func (h *head) parseFields(fields []byte) verdict {
 	clear(r.Header)
 	h.values = h.values[:0]
 	hosts, lengths, pragma := 0, 0, false
-	result := candidate
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		result = delimited
-	}
+	h.isPost = r.Method == http.MethodPost
+	plain := true // nothing in it asks net/http for more than an answer
 	for len(fields) > 0 {
 		var line []byte
 		line, fields = cutLine(fields)
@@ -132,13 +142,11 @@ func (h *head) parseFields(fields []byte) verdict {
 			if lengths++; err != nil || lengths > 1 {
 				return doubtful
 			}
-			h.bodyLength, result = int64(n), delimited
+			h.bodyLength = int64(n)
 		case "Expect":
-			result = delimited
+			plain = false
 		case "Connection":
-			if !strings.EqualFold(value, "keep-alive") {
-				result = delimited
-			}
+			plain = plain && strings.EqualFold(value, "keep-alive")
 		case "Pragma":
 			pragma = true
 		}
@@ -152,10 +160,16 @@ func (h *head) parseFields(fields []byte) verdict {
 	if hosts != 1 || !httpguts.ValidHostHeader(r.Host) {
 		return doubtful
 	}
-	if pragma && r.Header["Cache-Control"] == nil {
-		return delimited // net/http makes a Cache-Control header of it
+	r.ContentLength, r.Body = h.bodyLength, nil
+	switch {
+	case !plain:
+	case pragma && r.Header["Cache-Control"] == nil: // net/http makes a Cache-Control header of it
+	case lengths == 0 && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		return candidate
+	case h.isPost && 0 < h.bodyLength && h.bodyLength <= maxBody:
+		return posted
 	}
-	return result
+	return delimited
 }
 
 // parseField puts the name in canonical form in place, as net/http would after it.

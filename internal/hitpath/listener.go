@@ -2,10 +2,11 @@
 // is about that of the socket.
 //
 // Its connections read each request head themselves while net/http has them
-// idle. A hit is written at once. Any other request, and a connection's first, is
-// handed to net/http, and the connection comes back afterwards; at any doubt about
-// where a request ends, it is handed over for good. The package decides nothing
-// about caching: it builds an http.Request and asks the middleware's own code.
+// idle, and the body of a POST that may be a query. A hit is written at once.
+// Any other request, and a connection's first, is handed to net/http, and the
+// connection comes back afterwards; at any doubt about where a request ends, it is
+// handed over for good. The package decides nothing about caching: it builds an
+// http.Request and asks the middleware's own code.
 package hitpath
 
 import (
@@ -30,6 +31,7 @@ type Listener struct {
 	stallTimeout time.Duration
 	shortWhile   time.Duration // see forNextHit
 	answerer     func(remoteAddr string) hit.Func
+	takesPost    func(*http.Request) bool
 
 	handshakes sync.Once
 	accepted   chan accepted
@@ -50,10 +52,13 @@ type accepted struct {
 // Listen wraps a TCP listener for server.Serve. It takes the server's ConnState
 // hook, obeys its header and idle timeouts, which must be set, and serves TLS if it
 // has a TLSConfig. A client that takes none of a response for stallTimeout is cut
-// off. answerer is called once per connection.
-func Listen(tcp net.Listener, server *http.Server, stallTimeout time.Duration, answerer func(remoteAddr string) hit.Func) *Listener {
+// off. answerer is called once per connection. takesPost says from a POST's head whether
+// to wait for its body and offer that too; any other is handed over at once.
+func Listen(tcp net.Listener, server *http.Server, stallTimeout time.Duration,
+	answerer func(remoteAddr string) hit.Func, takesPost func(*http.Request) bool,
+) *Listener {
 	l := &Listener{
-		Listener: tcp, server: server, tls: server.TLSConfig.Clone(), stallTimeout: stallTimeout, answerer: answerer,
+		Listener: tcp, server: server, tls: server.TLSConfig.Clone(), stallTimeout: stallTimeout, answerer: answerer, takesPost: takesPost,
 		shortWhile: min(time.Second, server.IdleTimeout/4),
 		accepted:   make(chan accepted), sockets: map[*socket]struct{}{}, drained: make(chan struct{}),
 	}

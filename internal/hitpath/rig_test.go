@@ -2,6 +2,7 @@ package hitpath
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -67,6 +68,8 @@ type rig struct {
 	listener *Listener
 	socket   net.Listener
 
+	// latest is the last connection that the hit path has accepted.
+	latest atomic.Pointer[conn]
 	// below and above count the requests that the hit path answered and that net/http did.
 	below, above atomic.Int64
 	// A request for /wait sends on waiting and then waits for release or its client's leaving.
@@ -100,6 +103,15 @@ func newRig(t *testing.T, o options) *rig {
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelWarn),
 		Protocols:         new(http.Protocols),
 	}
+	r.server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		switch c := c.(type) {
+		case *conn:
+			r.latest.Store(c)
+		case tlsConn:
+			r.latest.Store(c.conn)
+		}
+		return ctx
+	}
 	r.server.Protocols.SetHTTP1(true)
 	r.server.Protocols.SetHTTP2(true)
 	r.server.Protocols.SetUnencryptedHTTP2(true)
@@ -112,7 +124,7 @@ func newRig(t *testing.T, o options) *rig {
 	}
 	served, stop := r.socket, func() { _ = r.server.Close() }
 	if !o.plain {
-		r.listener = Listen(r.socket, r.server, cmp.Or(o.stall, time.Hour), r.answerer(hit.Of(middleware)))
+		r.listener = Listen(r.socket, r.server, cmp.Or(o.stall, time.Hour), r.answerer(hit.Of(middleware)), isQuery)
 		r.listener.shortWhile = cmp.Or(o.shortWhile, r.listener.shortWhile)
 		served, stop = r.listener, r.listener.Abort
 	} else if o.tls {
@@ -140,6 +152,10 @@ func (r *rig) front(cached http.Handler) http.Handler {
 				close(r.left)
 			}
 		}
+		if isQuery(q) {
+			r.query(w, q)
+			return
+		}
 		// Whether net/http sees a half-close before the handler ends is a matter of timing.
 		cached.ServeHTTP(w, q.WithContext(context.WithoutCancel(q.Context())))
 	})
@@ -151,14 +167,45 @@ func (r *rig) answerer(answer hit.Func) func(string) hit.Func {
 	}
 	return func(string) hit.Func {
 		return func(q *http.Request, dst []byte) (hit.Response, bool) {
-			response, ok := answer(q, dst)
+			body, posted := q.Body.(*hit.Body)
+			var response hit.Response
+			ok := posted && bytes.HasPrefix(body.Bytes, []byte("hit"))
+			if ok {
+				response = hit.Response{Head: appendEchoHead(dst, len(body.Bytes)), Body: body.Bytes}
+			} else if !posted {
+				response, ok = answer(q, dst)
+			}
 			if ok {
 				r.below.Add(1)
 				r.note(q)
 			}
+			clear(q.Header) // an answerer may change it, and net/http must not see that
 			return response, ok
 		}
 	}
+}
+
+// A query is answered with its own body: below net/http if that begins with "hit".
+func isQuery(q *http.Request) bool { return q.Method == http.MethodPost && q.RequestURI == "/query" }
+
+func query(body string, fields ...string) string {
+	return "POST" + get("/query", append(fields, "Content-Length: "+strconv.Itoa(len(body)))...)[len("GET"):] + body
+}
+
+func appendEchoHead(dst []byte, length int) []byte {
+	dst = append(dst, "HTTP/1.1 200 OK\r\nDate: now\r\nContent-Type: text/plain\r\nContent-Length: "...)
+	return append(strconv.AppendInt(dst, int64(length), 10), "\r\n\r\n"...)
+}
+
+func (*rig) query(w http.ResponseWriter, q *http.Request) {
+	body, err := io.ReadAll(q.Body)
+	w.Header().Set("Date", "now")
+	w.Header().Set("Content-Type", "text/plain")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	if err != nil {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+	w.Write(body)
 }
 
 func (r *rig) note(q *http.Request) {
