@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/larder-cache/larder/graphql"
 	"github.com/larder-cache/larder/httpcache"
 )
 
@@ -21,4 +22,11 @@ func (g *Gateway) CountHandled() *atomic.Int64 {
 func (c *Config) Caching() httpcache.Config {
 	origins, _ := c.origins()
 	return c.caching(origins)
+}
+
+// GraphQL returns what the GraphQL middleware would be given.
+func (c *Config) GraphQL() (graphql.Config, httpcache.Config) {
+	origins, _ := c.origins()
+	config, settings, _ := c.graphqlCaching(origins)
+	return config, settings
 }

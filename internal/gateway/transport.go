@@ -17,9 +17,9 @@ import (
 )
 
 // transport sends the requests that fill the cache, those for an http origin that
-// have no body, on the caller's goroutine. http.Transport passes each between
-// three, which is a fifth of the cost of a miss. It gets all other requests, and
-// its settings apply to both.
+// have no body or are small queries, on the caller's goroutine. http.Transport
+// passes each between three, which is a fifth of the cost of a miss. It gets all
+// other requests, and its settings apply to both.
 type transport struct {
 	general *http.Transport
 	address string // empty if only the general transport is used
@@ -39,8 +39,12 @@ func (t *transport) CloseIdleConnections() {
 	t.idle.closeOlderThan(0)
 }
 
+// maxDirectBody fits in a socket's buffers, so that it can be written before the answer is read.
+const maxDirectBody = 64 << 10
+
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if t.address == "" || r.Body != nil || r.Header["Upgrade"] != nil || !isRead(r) {
+	small := r.Body == nil || (isQuery(r) && r.ContentLength <= maxDirectBody)
+	if t.address == "" || !small || r.Header["Upgrade"] != nil || !isRead(r) {
 		return t.sendGenerally(r)
 	}
 	if c := t.idle.take(); c != nil {
@@ -125,6 +129,16 @@ func (c *originConn) close() { _ = c.socket.Close() }
 
 // ask returns the final response. Interim ones count against its allowance.
 func (c *originConn) ask(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		// A body of its own can be sent again, and net/http writes one that it knows to be in memory with the head.
+		body, err := r.GetBody()
+		if err != nil {
+			return nil, err
+		}
+		_ = r.Body.Close()
+		r = r.WithContext(r.Context())
+		r.Body = body
+	}
 	if err := errors.Join(r.Write(c.out), c.out.Flush()); err != nil {
 		return nil, err
 	}

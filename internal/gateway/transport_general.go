@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
 )
 
 var (
@@ -30,7 +33,11 @@ func (t *transport) sendGenerally(r *http.Request) (*http.Response, error) {
 		defer tie()
 	}
 
-	r = r.WithContext(ctx)
+	if r = r.WithContext(ctx); isQuery(r) && r.Header["Idempotency-Key"] == nil {
+		// Without a value it is not sent, but has a POST repeated if a reused connection closes unanswered.
+		r.Header = maps.Clone(r.Header)
+		r.Header["Idempotency-Key"] = nil
+	}
 	if r.Body != nil {
 		body := &upload{ReadCloser: r.Body, timeout: timeout, stall: time.AfterFunc(timeout, func() { cancel(errUploadStalled) })}
 		defer body.answered()
@@ -46,14 +53,20 @@ func (t *transport) sendGenerally(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+func isRead(r *http.Request) bool {
+	return r.Method == http.MethodGet || r.Method == http.MethodHead || engine.IsReadOnly(r.Context())
+}
+
+// isQuery reports whether a request changes nothing, and has a body that is all in memory.
+func isQuery(r *http.Request) bool { return r.GetBody != nil && engine.IsReadOnly(r.Context()) }
 
 // mayPause reports whether a response's body can rightly be silent for long: it is
 // a tunnel or a stream of events, or may be waiting for the request's own body.
 func mayPause(r *http.Request, response *http.Response) bool {
 	contentType := strings.ToLower(response.Header.Get("Content-Type"))
-	return r.Body != nil || response.StatusCode == http.StatusSwitchingProtocols ||
-		strings.HasPrefix(contentType, "text/event-stream") || strings.HasPrefix(contentType, "multipart/x-mixed-replace")
+	return (r.Body != nil && !isQuery(r)) || response.StatusCode == http.StatusSwitchingProtocols ||
+		strings.HasPrefix(contentType, "text/event-stream") || strings.HasPrefix(contentType, "multipart/x-mixed-replace") ||
+		strings.HasPrefix(contentType, "multipart/mixed")
 }
 
 // A download times each read, which is the origin's. The gaps between them are the client's.
