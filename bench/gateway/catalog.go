@@ -20,6 +20,8 @@ func allScenarios(budget int64) []scenario {
 		group("scopes", rulePeers, scopeScenarios()),
 		group("esi", rulePeers, esiScenarios("", "", nil)),
 		group("esi-gzip", rulePeers, esiScenarios("-gzip", ", as gzip", acceptGzip)),
+		group("graphql", []string{larderName, yogaName}, graphqlHitScenarios()),
+		group("graphql", []string{larderName, yogaName, bareYogaName}, graphqlMissScenarios()),
 		group("middleware-1k", middlewarePeers, middlewareScenarios(1, 3*users)),
 		group("middleware-100k", middlewarePeers, middlewareScenarios(100, users)),
 		// With no headers for net/http to parse, a fixed cost of the middleware weighs most.

@@ -32,7 +32,7 @@ type answer struct {
 }
 
 func (r request) toHTTP(ctx context.Context, addr string) (*http.Request, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr+r.target(), http.NoBody)
+	req, err := http.NewRequestWithContext(ctx, r.method(), "http://"+addr+r.target(), bytes.NewReader(r.posted))
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func fetch(ctx context.Context, client *http.Client, addr string, r request) (an
 	}
 	n, err := checkResponse(resp, r)
 	if err := errors.Join(err, resp.Body.Close()); err != nil {
-		return answer{}, fmt.Errorf("GET %s: %w", r.target(), err)
+		return answer{}, fmt.Errorf("%s %s: %w", r.method(), r.target(), err)
 	}
 	return answer{resp.Header, n}, nil
 }
@@ -78,7 +78,7 @@ func checkResponse(resp *http.Response, r request) (bodyBytes int64, err error) 
 	if resp.StatusCode == http.StatusNotModified {
 		return 0, nil
 	}
-	want := r.resource.body()
+	want := r.wantBody()
 	switch encoding := resp.Header.Get("Content-Encoding"); {
 	case encoding == "gzip" && r.resource.kind.isText():
 		compressed, err := io.ReadAll(resp.Body)

@@ -1,6 +1,6 @@
 // Command gateway measures Larder's gateway against Varnish, nginx and a bare
-// socket, and its middleware against a bare net/http handler. It prints the
-// results as Markdown. Run it from bench/:
+// socket, its GraphQL cache against GraphQL Yoga's, and its middleware against a
+// bare net/http handler. It prints the results as Markdown. Run it from bench/:
 //
 //	go run ./gateway
 //	go run ./gateway -scenarios hit,miss -servers larder,varnish -rounds 3 -duration 1s
@@ -8,6 +8,7 @@
 //	go run ./gateway -scenarios scopes
 //	go run ./gateway -scenarios esi,esi-gzip
 //	go run ./gateway -scenarios middleware-1k,middleware-100k
+//	npm ci --prefix gateway/yoga && go run ./gateway -scenarios graphql
 //
 // Without -scenarios it runs the groups basic and memory; -help lists the rest.
 //
@@ -17,5 +18,5 @@
 // scenario intends and the load generator saw no errors.
 //
 // It needs Linux, two cores, and the programs varnishd, nginx, wrk, h2load and
-// taskset. Everything listens on loopback.
+// taskset, and node for GraphQL. Everything listens on loopback.
 package main

@@ -18,17 +18,22 @@ import (
 func prepareLarder(at site) ([]string, error) {
 	argv := []string{
 		at.rig.larderBinary, "serve",
-		"--origin", "http://" + at.rig.origin.addr,
+		"--origin", "http://" + at.origin().addr,
 		"--listen", at.addr,
 		"--admin", "off",
 		"--memory", fmt.Sprintf("%dMiB", at.rig.budget/mib),
 	}
-	if at.scenario.rules.larder == nil {
+	var config []byte
+	switch {
+	case at.scenario.graphql != nil:
+		config = []byte(larderGraphQLConfig)
+	case at.scenario.rules.larder != nil:
+		var err error
+		if config, err = larderConfig(at.scenario.rules.larder); err != nil {
+			return nil, err
+		}
+	default:
 		return argv, nil
-	}
-	config, err := larderConfig(at.scenario.rules.larder)
-	if err != nil {
-		return nil, err
 	}
 	path := filepath.Join(at.dir, "larder.yaml")
 	return append(argv, "--config", path), os.WriteFile(path, config, 0o644)
@@ -58,15 +63,23 @@ func larderConfig(rules []httpcache.Rule) ([]byte, error) {
 // buildLarder builds in the parent module, so that the binary has the
 // dependency versions that users get and not those of the benchmarks.
 func buildLarder(ctx context.Context, binary string) error {
-	out, err := command(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/larder-cache/larder/bench").Output()
+	bench, err := benchDir(ctx)
 	if err != nil {
-		return fmt.Errorf("finding the checkout (run from bench/, or pass -larder): %w", err)
+		return fmt.Errorf("%w; or pass -larder", err)
 	}
 	log.Print("building larder")
 	build := command(ctx, "go", "build", "-o", binary, "./cmd/larder")
-	build.Dir = filepath.Dir(strings.TrimSpace(string(out)))
+	build.Dir = filepath.Dir(bench)
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building larder: %w\n%s", err, out)
 	}
 	return nil
+}
+
+func benchDir(ctx context.Context) (string, error) {
+	out, err := command(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/larder-cache/larder/bench").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the checkout (run from bench/): %w", err)
+	}
+	return strings.TrimSpace(string(out)), nil
 }

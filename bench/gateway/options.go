@@ -88,7 +88,7 @@ func parseOptions(args []string) (options, error) {
 	o.measureMemory = wantScenarios[memoryScenario] && o.includes(larderName)
 	if len(o.scenarios) == 0 && !o.measureMemory {
 		return o, errors.New("nothing to measure: memory is for larder only, socket answers only hits over HTTP/1.1, " +
-			"rules and ESI are for larder and varnish, and the middleware scenarios for middleware and handler")
+			"rules and ESI are for larder and varnish, GraphQL for larder and yoga, and the middleware scenarios for middleware and handler")
 	}
 	// A server that takes no part need not be installed or built.
 	o.servers = slices.DeleteFunc(o.servers, func(s server) bool {
@@ -100,6 +100,10 @@ func parseOptions(args []string) (options, error) {
 
 func (o options) includes(serverName string) bool {
 	return slices.ContainsFunc(o.servers, func(s server) bool { return s.name == serverName })
+}
+
+func (o options) hasGraphQL() bool {
+	return slices.ContainsFunc(o.scenarios, func(sc scenario) bool { return sc.graphql != nil })
 }
 
 func (o options) serversFor(sc scenario) []server {

@@ -24,6 +24,7 @@ var (
 	nginxProgram   = program{"nginx", "nginx", "-v"}
 	wrkProgram     = program{"wrk", "wrk", "-v"}
 	h2loadProgram  = program{"h2load", "nghttp2-client", "--version"}
+	nodeProgram    = program{"node", "nodejs", "--version"}
 )
 
 // path is empty when the program is not installed.
@@ -61,6 +62,9 @@ func neededPrograms(o options) []program {
 	}
 	if slices.ContainsFunc(o.scenarios, func(sc scenario) bool { return sc.http2 }) {
 		needed = append(needed, h2loadProgram)
+	}
+	if o.hasGraphQL() {
+		needed = append(needed, nodeProgram)
 	}
 	return needed
 }

@@ -23,7 +23,11 @@ type rig struct {
 	onTmpfs    bool
 	self       string // this program's binary
 	origin     *process
-	loads      int // how many loads have run; keeps their new URLs apart
+	// These are set only if there is a GraphQL scenario.
+	yogaDir       string
+	graphqlOrigin *process
+
+	loads int // how many loads have run; keeps their new URLs apart
 }
 
 func newRig(ctx context.Context, opts options) (_ *rig, err error) {
@@ -62,12 +66,17 @@ func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 		return nil, err
 	}
 	r.origin, err = startProcess(ctx, "origin", addr, r.dir, pinned(r.loadCore, r.self, originRole, addr))
+	if err == nil && r.hasGraphQL() {
+		err = r.startGraphQLOrigin(ctx)
+	}
 	return r, err
 }
 
 func (r *rig) close() error {
-	if r.origin != nil {
-		r.origin.stop()
+	for _, origin := range []*process{r.origin, r.graphqlOrigin} {
+		if origin != nil {
+			origin.stop()
+		}
 	}
 	return os.RemoveAll(r.dir)
 }

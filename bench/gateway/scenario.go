@@ -28,6 +28,8 @@ type scenario struct {
 	rules ruleSet
 	visit func(scenario, visit) request // makes the requests, if they differ in more than their URL
 
+	graphql *operation // POSTed in place of the family's URLs, with as many sets of variables
+
 	setPolicy  bool // the middleware's handler calls larder.SetPolicy
 	shortLived bool // nothing gives a lifetime, so the middleware applies larder.Short
 }
@@ -79,16 +81,45 @@ func (sc scenario) refreshes(elapsed time.Duration) int64 {
 	return int64(sc.urls) * int64(elapsed/larder.Short.MaxAge+1)
 }
 
-// A request is a GET and the answer it must get.
+// clients is how many connections the load generator opens.
+func (sc scenario) clients() int {
+	if sc.graphql != nil && sc.newEvery > 0 {
+		// Few of these fit in a round, and the work on those that its end cuts off would count against the rest.
+		return 4
+	}
+	return connections
+}
+
+// A request is a GET or a GraphQL POST, and the answer it must get.
 type request struct {
 	resource   resource
 	query      string
 	headers    []header
 	wantStatus int
 	wantGzip   bool
+
+	// posted, if it is set, is sent to the GraphQL endpoint, whose origin answers with answered.
+	posted, answered []byte
+}
+
+func (r request) method() string {
+	if r.posted != nil {
+		return http.MethodPost
+	}
+	return http.MethodGet
+}
+
+func (r request) wantBody() []byte {
+	if r.posted != nil {
+		return r.answered
+	}
+	return r.resource.body()
 }
 
 func (r request) target() string {
+	if r.posted != nil {
+		return graphqlPath
+	}
 	if r.query == "" {
 		return r.resource.path()
 	}

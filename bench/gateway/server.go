@@ -15,6 +15,9 @@ const (
 
 	middlewareName = "middleware"
 	handlerName    = "handler"
+
+	yogaName     = "yoga"
+	bareYogaName = "yoga-uncached"
 )
 
 // A server is something to measure. prepare writes its configuration and
@@ -31,6 +34,8 @@ var allServers = []server{
 	{socketName, prepareSocket},
 	{middlewareName, prepareApplication(middlewareName)},
 	{handlerName, prepareApplication(handlerName)},
+	{yogaName, prepareYoga(yogaName)},
+	{bareYogaName, prepareYoga(bareYogaName)},
 }
 
 // A site is where a server is to run, and for what traffic.
@@ -51,6 +56,14 @@ func newSite(r *rig, sc scenario) (site, error) {
 		return site{}, err
 	}
 	return site{r, sc, addr, dir}, os.Chmod(dir, 0o755)
+}
+
+// origin is the process that a proxy at the site stands in front of.
+func (s site) origin() *process {
+	if s.scenario.graphql != nil {
+		return s.rig.graphqlOrigin
+	}
+	return s.rig.origin
 }
 
 func (s server) startPinned(ctx context.Context, at site) (*process, error) {

@@ -13,7 +13,19 @@ import (
 	"time"
 )
 
-const warmUpDuration = time.Second
+func (sc scenario) warmUp() time.Duration {
+	if sc.graphql != nil {
+		return 5 * time.Second // Node compiles its hot code as it runs.
+	}
+	return time.Second
+}
+
+func (r *rig) requestsOf(ctx context.Context, sc scenario) ([]request, error) {
+	if sc.graphql != nil {
+		return sc.graphql.requests(ctx, r.graphqlOrigin, sc.urls)
+	}
+	return sc.requests(), nil
+}
 
 // A round is one measurement of one server.
 type round struct {
@@ -37,10 +49,10 @@ type contender struct {
 
 // origin is the process that makes the contender's answers: an application makes its own.
 func (c *contender) origin() *process {
-	if slices.Contains(middlewarePeers, c.name) {
+	if slices.Contains(middlewarePeers, c.name) || c.name == yogaName || c.name == bareYogaName {
 		return c.process
 	}
-	return c.site.rig.origin
+	return c.site.origin()
 }
 
 // runScenario starts every server afresh, so that no scenario inherits another's cache.
@@ -52,6 +64,10 @@ func runScenario(ctx context.Context, r *rig, sc scenario) (_ []*contender, err 
 			err = errors.Join(err, os.RemoveAll(c.site.dir))
 		}
 	}()
+	requests, err := r.requestsOf(ctx, sc)
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range r.serversFor(sc) {
 		at, err := newSite(r, sc)
 		if err != nil {
@@ -61,7 +77,7 @@ func runScenario(ctx context.Context, r *rig, sc scenario) (_ []*contender, err 
 		if err != nil {
 			return nil, err
 		}
-		c := &contender{process: p, site: at, requests: sc.requests()}
+		c := &contender{process: p, site: at, requests: slices.Clone(requests)}
 		contenders = append(contenders, c)
 		if err := c.warm(ctx); err != nil {
 			return nil, c.explain(err)
@@ -105,7 +121,7 @@ func (c *contender) warm(ctx context.Context) error {
 	if err := c.checkSharing(ctx, before); err != nil {
 		return err
 	}
-	if _, err := (load{c.site, c.requests, warmUpDuration}).run(ctx); err != nil {
+	if _, err := (load{c.site, c.requests, c.site.scenario.warmUp()}).run(ctx); err != nil {
 		return err
 	}
 	// The warm-up of the miss scenario may have evicted these; then they are

@@ -21,6 +21,9 @@ var wrkScript []byte
 // not reach it in the longest round allowed.
 const maxRequestsPerRound = 100_000_000
 
+// newnessSlot is what wrk.lua replaces in a body to make it new, with a text of the same length.
+const newnessSlot = "00000-0000000000"
+
 func runWrk(ctx context.Context, l load) (loadResult, error) {
 	script, requests := filepath.Join(l.site.dir, "wrk.lua"), filepath.Join(l.site.dir, "requests")
 	err := errors.Join(os.WriteFile(script, wrkScript, 0o644), os.WriteFile(requests, wireFormat(l), 0o644))
@@ -30,13 +33,13 @@ func runWrk(ctx context.Context, l load) (loadResult, error) {
 	l.site.rig.loads++
 	out, err := l.generate(ctx, wrkProgram,
 		"--threads", "1",
-		"--connections", strconv.Itoa(connections),
+		"--connections", strconv.Itoa(l.site.scenario.clients()),
 		"--duration", strconv.Itoa(int(l.duration.Seconds())),
 		// wrk leaves slower answers out of its percentiles.
 		"--timeout", "10",
 		"--script", script,
 		"http://"+l.site.addr,
-		"--", requests, strconv.Itoa(l.site.scenario.newEvery), strconv.Itoa(l.site.rig.loads), strconv.Itoa(maxRequestsPerRound))
+		"--", requests, strconv.Itoa(l.site.scenario.newEvery), fmt.Sprintf("%05d", l.site.rig.loads), strconv.Itoa(maxRequestsPerRound))
 	if err != nil {
 		return loadResult{}, err
 	}
@@ -46,11 +49,14 @@ func runWrk(ctx context.Context, l load) (loadResult, error) {
 func wireFormat(l load) []byte {
 	var wire []byte
 	for _, r := range l.requests {
-		wire = fmt.Appendf(wire, "GET %s HTTP/1.1\r\nHost: %s\r\n", r.target(), l.site.addr)
+		wire = fmt.Appendf(wire, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.method(), r.target(), l.site.addr)
 		for _, h := range r.headers {
 			wire = fmt.Appendf(wire, "%s: %s\r\n", h.name, h.value)
 		}
-		wire = append(wire, "\r\n"...)
+		if r.posted != nil {
+			wire = fmt.Appendf(wire, "Content-Length: %d\r\n", len(r.posted))
+		}
+		wire = fmt.Appendf(wire, "\r\n%s\x00", r.posted)
 	}
 	return wire
 }

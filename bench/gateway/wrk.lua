@@ -1,23 +1,31 @@
 -- Sends prepared requests in turn and prints the totals on one line.
--- Arguments: a file of requests, each ended by a blank line; how often a URL is
--- made new (0 for never); a label that no other run uses; the most to send.
+-- Arguments: a file of requests, each ended by a zero byte; how often one is made
+-- new (0 for never); a label of five digits that no other run uses; the most to send.
 
-local whole, upToPathEnd, afterPath = {}, {}, {}
+local whole, beforeNumber, afterNumber = {}, {}, {}
 local count, sent, newEvery, limit = 0, 0, 0, 0
 
 function init(args)
   local file = assert(io.open(args[1], "rb"))
-  for text in file:read("*a"):gmatch(".-\r\n\r\n") do
+  for text in file:read("*a"):gmatch("%Z+") do
     count = count + 1
     whole[count] = text
+    -- A GET gets another segment, and a POST has a slot in its body.
     local before, after = text:match("^(GET %S+)(.*)$")
-    upToPathEnd[count], afterPath[count] = before .. "/" .. args[3] .. "-", after
+    if before then
+      before = before .. "/"
+    else
+      before, after = text:match("^(.-)00000%-0000000000(.*)$")
+    end
+    if before then
+      beforeNumber[count], afterNumber[count] = before .. args[3] .. "-", after
+    end
   end
   file:close()
   newEvery, limit = tonumber(args[2]), tonumber(args[4])
 end
 
--- A request costs a table look-up, or one concatenation if its URL is new.
+-- A request costs a table look-up, or one concatenation if it is new.
 function request()
   sent = sent + 1
   if sent > limit then
@@ -25,7 +33,7 @@ function request()
   end
   if newEvery > 0 and sent % newEvery == 0 then
     local i = sent / newEvery % count + 1
-    return upToPathEnd[i] .. sent .. afterPath[i]
+    return beforeNumber[i] .. (1e9 + sent) .. afterNumber[i] -- always ten digits
   end
   return whole[sent % count + 1]
 end
