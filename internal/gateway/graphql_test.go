@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	shopSchema = `type Query {product: Product} type Mutation {rename: Product} type Product {id: ID!, name: String}`
+	shopSchema     = `type Query {product: Product} type Mutation {rename: Product} type Product {id: ID!, name: String}`
 	productQuery   = `{product{__typename id name}}`
 	renameMutation = `mutation{rename{__typename id name}}`
 	jsonType       = "Content-Type: application/json"

@@ -19,17 +19,22 @@ func TestHitAllocatesNothing(t *testing.T) {
 		r := newRig(t, options{answer: func(_ *http.Request, dst []byte) (hit.Response, bool) {
 			return hit.Response{Head: append(dst, head...), Body: body}, true
 		}})
-		c, response := r.open(), make([]byte, len(head)+size)
-		allocations := testing.AllocsPerRun(200, func() {
-			_, err := c.Write(request)
-			must(t, err)
-			_, err = io.ReadFull(c.Conn, response)
-			must(t, err)
-		})
-		r.expectCounts(201, 1)
-		if allocations != 0 {
-			t.Errorf("a hit of %d bytes makes %v allocations", size, allocations)
-		}
+		r.expectHitsWithoutAllocation(request, len(head)+size)
+	}
+}
+
+func (r *rig) expectHitsWithoutAllocation(request []byte, responseSize int) {
+	r.t.Helper()
+	c, response := r.open(), make([]byte, responseSize)
+	allocations := testing.AllocsPerRun(200, func() {
+		_, err := c.Write(request)
+		must(r.t, err)
+		_, err = io.ReadFull(c.Conn, response)
+		must(r.t, err)
+	})
+	r.expectCounts(201, 1)
+	if allocations != 0 {
+		r.t.Errorf("a request of %d bytes with a hit of %d makes %v allocations", len(request), responseSize, allocations)
 	}
 }
 
@@ -53,17 +58,7 @@ func TestHitFromTheMiddlewareAllocatesNothing(t *testing.T) {
 
 func TestPostedHitAllocatesNothing(t *testing.T) {
 	for _, size := range []int{200, 10 << 10, maxBody} {
-		r, body := newRig(t, options{shortWhile: patience}), "hit"+bodyOf(size-3)
-		c, request, response := r.open(), []byte(query(body)), make([]byte, len(appendEchoHead(nil, size))+size)
-		allocations := testing.AllocsPerRun(200, func() {
-			_, err := c.Write(request)
-			must(t, err)
-			_, err = io.ReadFull(c.Conn, response)
-			must(t, err)
-		})
-		r.expectCounts(201, 1)
-		if allocations != 0 {
-			t.Errorf("a hit with a body of %d bytes makes %v allocations", size, allocations)
-		}
+		r := newRig(t, options{shortWhile: patience})
+		r.expectHitsWithoutAllocation([]byte(query("hit"+bodyOf(size-3))), len(appendEchoHead(nil, size))+size)
 	}
 }
