@@ -1,6 +1,7 @@
 package graphql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/hit"
+	"github.com/larder-cache/larder/internal/pattern"
 )
 
 type handle = hit.Handle
@@ -71,14 +73,14 @@ func New(cache *larder.Cache, config Config, settings httpcache.Config) (*Middle
 // UnmatchedOperations returns the names in rules that no operation has had yet. Ten minutes after the first, they are logged.
 func (m *Middleware) UnmatchedOperations() []string { return m.core.unmatched() }
 
-// Handler returns next behind the cache. Requests for another path than Config.Path go straight to it.
+// Handler returns next behind the cache. Requests for another path than Config.Path, in any spelling, go straight to it.
 //
 // It must stand outside httpcache's own middleware, or beside it: that would take each query for a write.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	g, cached := m.core, m.http.Handler(&origin{m.core, next})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// An origin answers TRACE with the request that it got, so that must not have OriginHeaders.
-		if (g.config.Path != "" && r.URL.Path != g.config.Path) || r.Method == http.MethodTrace {
+		if (g.config.Path != "" && !strings.EqualFold(pattern.Resolved(r.URL.Path), pattern.Resolved(g.config.Path))) || r.Method == http.MethodTrace {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -123,7 +125,7 @@ func (g *core) introspectThrough(cached http.Handler, r *http.Request) introspec
 		Host: r.Host, Header: http.Header{"Accept": {"application/json"}, "User-Agent": {"larder"}}, RemoteAddr: "0.0.0.0:0",
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}
-	c := &call{method: http.MethodPost, refusal: refusalUnread, url: url.URL{Path: r.URL.Path, RawPath: r.URL.RawPath}}
+	c := &call{method: http.MethodPost, refusal: refusalUnread, url: url.URL{Path: cmp.Or(g.config.Path, r.URL.Path)}}
 	return func(ctx context.Context, body []byte) (*reply, error) {
 		post(asked, body, true)
 		c.body = asked.Body

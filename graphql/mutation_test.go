@@ -91,6 +91,17 @@ func TestEntities(t *testing.T) {
 			r.Errorf("the server was sent %q", r.documents)
 		}
 	})
+	run(t, "so does an origin that ignores what was added", everyMode, shop(), func(r *rig) {
+		r.answerWith(200, `{"data":`+costs10+`}`)
+		r.ask(price)
+		r.intercepting(nil)
+		r.ask(setPrice)
+		r.ask(price).is("MISS", costs11)
+		r.answerWith(200, `{"data":{"setPrice":{"price":11}}}`)
+		r.ask(setPrice)
+		r.intercepting(nil)
+		r.ask(price).is("MISS", costs11)
+	})
 	run(t, "a query that a mutation overtakes is not stored", everyMode, shop(), func(r *rig) {
 		release := make(chan struct{})
 		r.intercepting(func(w http.ResponseWriter, q *http.Request, _ string) bool {

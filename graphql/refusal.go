@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 
@@ -14,12 +15,15 @@ import (
 func refusalOf(err error, request http.Header) *reply {
 	r, code, text := &reply{status: http.StatusBadRequest, header: make(http.Header)}, "BAD_REQUEST", err.Error()
 	_, limited := errors.AsType[*gqldoc.LimitError](err)
+	_, overOuterLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case errors.Is(err, errNotPersisted):
 		r.status, code = http.StatusOK, "PERSISTED_QUERY_NOT_FOUND"
 	case errors.Is(err, errMutationByGet):
 		r.status, r.header["Allow"] = http.StatusMethodNotAllowed, []string{http.MethodPost}
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		r.status, text = http.StatusRequestTimeout, "the request's body has stalled"
+	case errors.Is(err, errTooLarge) || overOuterLimit:
 		r.status, code = http.StatusRequestEntityTooLarge, "LIMIT_EXCEEDED"
 	case errors.Is(err, errNoRoom):
 		r.status, code, r.header["Retry-After"] = http.StatusServiceUnavailable, "UNAVAILABLE", []string{"1"}

@@ -91,7 +91,7 @@ func (g *core) settleQuery(ctx context.Context, c *call, r *reply) (again bool) 
 	case r.status != http.StatusOK || !answer.HasData || answer.HasErrors:
 		refuse(ctx, refusalErrors)
 	default:
-		larder.Tag(ctx, g.queryTags(c, &answer)...)
+		larder.Tag(ctx, c.queryTags(&answer)...)
 		declare(engine.TraceOf(ctx), c.plan, answer.Hint, r.header)
 	}
 	return false
@@ -130,7 +130,7 @@ func (g *core) settleMutation(ctx context.Context, c *call, r *reply) (again boo
 	case !answer.Executed:
 		// Only an error about an addition shows that it was refused for that, before it ran.
 		return answer.Disturbed
-	case answer.Disturbed:
+	case answer.Disturbed || answer.Plain:
 		g.invalidate(ctx, append(c.plan.mutationTags(c.variables, &answer), c.unseen...))
 	default:
 		g.invalidate(ctx, c.plan.mutationTags(c.variables, &answer))

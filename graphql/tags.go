@@ -19,7 +19,7 @@ func tagOfSome(typeName string) string { return "larder:graphql:some:" + typeNam
 // tagOfOpaque is on an answer of which not even the types are known.
 const tagOfOpaque = "larder:graphql:opaque"
 
-func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
+func (c *call) queryTags(answer *gqldoc.Answer) []string {
 	p, schemaless := c.plan, c.plan.knowledge.Schema == nil
 	tags := append(make([]string, 0, len(answer.Entities)+16), Everything)
 	askedFor := map[string][]string{}
@@ -33,7 +33,7 @@ func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
 			tags = append(tags, likelyTypes(root.Field)...)
 			askedFor[root.Field] = append(askedFor[root.Field], root.Argument("id", c.variables)...)
 		}
-		if g.config.Verbatim {
+		if answer.Plain {
 			for _, name := range root.Entities {
 				tags = append(tags, tagOfSome(name))
 			}
@@ -53,7 +53,7 @@ func (g *core) queryTags(c *call, answer *gqldoc.Answer) []string {
 		}
 	}
 	switch {
-	case schemaless && g.config.Verbatim:
+	case schemaless && answer.Plain:
 		tags = append(tags, tagOfOpaque)
 	case schemaless && (bytes.Contains(answer.Body, []byte("null")) || bytes.Contains(answer.Body, []byte("[]"))):
 		tags = append(tags, tagOfGaps)

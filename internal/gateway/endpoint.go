@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"net/http"
-	"path"
 	"strings"
 
 	"github.com/larder-cache/larder/graphql"
@@ -23,8 +22,7 @@ type endpoint struct {
 
 func (g *Gateway) newEndpoint() (*endpoint, error) {
 	config, settings, to := g.config.graphqlCaching(g.origins)
-	e := &endpoint{path: resolved(config.Path)}
-	config.Path = "" // the middleware would take one spelling only
+	e := &endpoint{path: pattern.Resolved(config.Path)}
 	middleware, err := graphql.New(g.cache, config, settings)
 	if err != nil {
 		return nil, err
@@ -33,27 +31,11 @@ func (g *Gateway) newEndpoint() (*endpoint, error) {
 	return e, nil
 }
 
-// resolved returns an unescaped path as the most lenient servers read it, without a final slash.
-func resolved(p string) string {
-	if strings.ContainsAny(p, `\;#`) {
-		p, _, _ = strings.Cut(p, "#")
-		segments := strings.Split(strings.ReplaceAll(p, `\`, "/"), "/")
-		for i := range segments {
-			segments[i], _, _ = strings.Cut(segments[i], ";")
-		}
-		p = strings.Join(segments, "/")
-	}
-	if p == "" {
-		return ""
-	}
-	return strings.TrimSuffix(path.Clean(p), "/")
-}
-
 // before returns a handler that leaves to next what is not for the endpoint.
 func (e *endpoint) before(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !strings.EqualFold(resolved(r.URL.Path), e.path):
+		case !strings.EqualFold(pattern.Resolved(r.URL.Path), e.path):
 			next.ServeHTTP(w, r)
 		case pattern.Climbs(r.URL.EscapedPath()):
 			// An origin that does not resolve it would get the endpoint's headers on another path.

@@ -213,7 +213,7 @@ func TestLimitsOnABodyHoldForQueriesThatAreCached(t *testing.T) {
 	equal(t, "the status", large.ask(posting("/graphql", asJSON(productQuery)+strings.Repeat(" ", 1<<10))).StatusCode, 413)
 	large.expectClosed()
 	stalled.ask(query).is("HIT", productNamed("product", 0))
-	equal(t, "the class of the status", stalled.ask(query[:len(query)-1]).StatusCode/100, 4)
+	equal(t, "the status", stalled.ask(query[:len(query)-1]).StatusCode, 408)
 	stalled.expectClosed()
 }
 

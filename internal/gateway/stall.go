@@ -56,6 +56,8 @@ func limitBody(w http.ResponseWriter, r *http.Request, config *Config) (_ *http.
 // A bodyError is the client's fault, not the origin's.
 type bodyError struct{ error }
 
+func (e bodyError) Unwrap() error { return e.error }
+
 func (e bodyError) status() int {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](e.error); tooLarge {
 		return http.StatusRequestEntityTooLarge

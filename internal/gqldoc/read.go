@@ -26,6 +26,8 @@ type Answer struct {
 	Entities []Entity
 	// Executed is set if it has a data member, even a null one. HasData is set if that is an object.
 	Executed, HasData, HasErrors bool
+	// Plain is set if it answers the client's own document, so that it shows no entities.
+	Plain bool
 	// Disturbed is set if an error is about something that Augmented added.
 	Disturbed bool
 	// Hint is what extensions.cacheControl says.
@@ -61,8 +63,8 @@ func (o *Operation) read(body []byte, plain bool) (Answer, error) {
 	if r.extensions != nil {
 		r.Hint = o.extensionHint(r.extensions, r.rootKeys)
 	}
-	plain = plain || len(o.insertions) == 0 || r.bare && !o.aliases.within(body)
-	if !plain && (r.HasErrors || r.traced) {
+	r.Plain = plain || r.bare && !o.aliases.within(body)
+	if !r.Plain && len(o.insertions) > 0 && (r.HasErrors || r.traced) {
 		r.Body, r.Disturbed = o.restore(r.Body)
 	}
 	return r.Answer, nil

@@ -115,10 +115,10 @@ func TestReadAnswerToTheClientsOwnDocument(t *testing.T) {
 	o := mustAnalyse(t, productQuery, withSchema(t, shop))
 	const errs = `{"errors":[{"locations":[{"line":1,"column":18}]}],"data":`
 	body := errs + `{"p":{"name":"a"},"search":null}}`
-	equal(t, "Read", mustRead(t, o, body), Answer{Body: []byte(body), Executed: true, HasData: true, HasErrors: true})
+	equal(t, "Read", mustRead(t, o, body), Answer{Body: []byte(body), Executed: true, HasData: true, HasErrors: true, Plain: true})
 	a, err := o.ReadPlain([]byte(errs + `null}`))
 	equal(t, "error", err, nil)
-	equal(t, "ReadPlain", a, Answer{Body: []byte(errs + `null}`), Executed: true, HasErrors: true})
+	equal(t, "ReadPlain", a, Answer{Body: []byte(errs + `null}`), Executed: true, HasErrors: true, Plain: true})
 }
 
 // A place is where a name is, as gqlparser counts and as graphql-js does.

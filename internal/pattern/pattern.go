@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 )
@@ -152,4 +153,20 @@ func Climbs(path string) bool {
 		}
 	}
 	return false
+}
+
+// Resolved returns an unescaped path as the most lenient servers read it, without a final slash.
+func Resolved(p string) string {
+	if strings.ContainsAny(p, `\;#`) {
+		p, _, _ = strings.Cut(p, "#")
+		segments := strings.Split(strings.ReplaceAll(p, `\`, "/"), "/")
+		for i := range segments {
+			segments[i], _, _ = strings.Cut(segments[i], ";")
+		}
+		p = strings.Join(segments, "/")
+	}
+	if p == "" {
+		return ""
+	}
+	return strings.TrimSuffix(path.Clean(p), "/")
 }
