@@ -2,7 +2,9 @@ package graphql
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-cache/larder"
@@ -10,7 +12,7 @@ import (
 	"github.com/larder-cache/larder/internal/gqldoc"
 )
 
-// A plan is all that follows from a document, its operation's name and the schema. It never changes.
+// A plan is all that follows from a document, its operation's name and the schema.
 type plan struct {
 	*gqldoc.Operation
 	// document and operationName are the client's own.
@@ -27,6 +29,13 @@ type plan struct {
 	browser, edge time.Duration
 	// rules has for each root field those that match it.
 	rules [][]*Rule
+	// types are all that its answer may depend on, and changeable the entities' that a mutation may change.
+	types, changeable []string
+	// exempt has each root field and type that a rule exempts.
+	exempt map[[2]string]bool
+
+	// plainUntil is set for a while once the origin has refused the additions and answered the document without them.
+	plainUntil atomic.Int64
 }
 
 // Why an answer is not stored, as Cache-Status gives it. docs/graphql.md explains each.
@@ -47,13 +56,7 @@ func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, err
 	}
 	g.noteOperation(op.Name)
 	p := &plan{Operation: op, document: document, operationName: operationName, knowledge: k, rules: make([][]*Rule, len(op.Roots))}
-	for i := range op.Roots {
-		for j := range g.config.Rules {
-			if r := &g.config.Rules[j]; r.names(op, &op.Roots[i]) || (r.Type != "" && slices.Contains(typesOf(&op.Roots[i]), r.Type)) {
-				p.rules[i] = append(p.rules[i], r)
-			}
-		}
-	}
+	p.matchRules(g.config.Rules)
 	switch {
 	case op.Kind == gqldoc.Mutation:
 		p.refusal = refusalMutation
@@ -67,12 +70,34 @@ func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, err
 	return p, nil
 }
 
-// typesOf returns all that a root's answer may depend on: a connection's total does on nodes that are not selected.
-func typesOf(root *gqldoc.Root) []string {
-	return slices.Concat(append([][]string{root.Types}, root.Returns...)...)
+func (p *plan) matchRules(rules []Rule) {
+	types, changeable := map[string]bool{}, map[string]bool{}
+	p.exempt = map[[2]string]bool{}
+	for i := range p.Roots {
+		root := &p.Roots[i]
+		// A connection's total depends on nodes that are not selected.
+		own := slices.Concat(append([][]string{root.Types}, root.Returns...)...)
+		for j := range rules {
+			if r := &rules[j]; r.names(p.Operation, root) || (r.Type != "" && slices.Contains(own, r.Type)) {
+				p.rules[i] = append(p.rules[i], r)
+				for _, name := range r.Exempt {
+					p.exempt[[2]string{root.Field, name}] = true
+				}
+			}
+		}
+		for _, name := range own {
+			types[name] = true
+		}
+		for _, name := range root.Entities {
+			if !p.exempt[[2]string{root.Field, name}] {
+				changeable[name] = true
+			}
+		}
+	}
+	p.types, p.changeable = slices.Sorted(maps.Keys(types)), slices.Sorted(maps.Keys(changeable))
 }
 
-func (p *plan) size() int64 { return 256 + p.Size + int64(len(p.document)+32*len(p.rules)) }
+func (p *plan) size() int64 { return 256 + p.Size + int64(len(p.document)+48*len(p.rules)+16*(len(p.types)+len(p.changeable))+64*len(p.exempt)) }
 
 func (r *Rule) names(op *gqldoc.Operation, root *gqldoc.Root) bool {
 	return (r.Operation != "" && r.Operation == op.Name) || r.Field == root.Field

@@ -91,7 +91,8 @@ func (g *core) settleQuery(ctx context.Context, c *call, r *reply) (again bool) 
 	case r.status != http.StatusOK || !answer.HasData || answer.HasErrors:
 		refuse(ctx, refusalErrors)
 	default:
-		larder.Tag(ctx, c.queryTags(&answer)...)
+		tags, _ := c.queryTags(&answer)
+		larder.Tag(ctx, tags...)
 		declare(engine.TraceOf(ctx), c.plan, answer.Hint, r.header)
 	}
 	return false

@@ -19,24 +19,29 @@ func tagOfSome(typeName string) string { return "larder:graphql:some:" + typeNam
 // tagOfOpaque is on an answer of which not even the types are known.
 const tagOfOpaque = "larder:graphql:opaque"
 
-func (c *call) queryTags(answer *gqldoc.Answer) []string {
-	p, schemaless := c.plan, c.plan.knowledge.Schema == nil
+// unread stands for an answer whose entities are not seen.
+var unread = &gqldoc.Answer{Plain: true}
+
+// queryTags reports false if there are too many to give.
+func (c *call) queryTags(answer *gqldoc.Answer) (_ []string, ok bool) {
+	p, schemaless := c.plan, c.plan.knowledge.Schema == nil || c.plan.Unknown
 	tags := append(make([]string, 0, len(answer.Entities)+16), Everything)
-	askedFor := map[string][]string{}
+	arguments, askedFor := expansion{raw: c.variables}, map[string][]string{}
+	tags = append(tags, p.types...)
 	for i := range p.Roots {
 		root := &p.Roots[i]
-		tags = append(append(tags, "Query."+root.Field), typesOf(root)...)
+		tags = append(tags, "Query."+root.Field)
 		for _, r := range p.rules[i] {
-			tags = appendExpanded(tags, r.Tags, root, c.variables)
+			tags = arguments.append(tags, r.Tags, root)
 		}
 		if schemaless {
 			tags = append(tags, likelyTypes(root.Field)...)
-			askedFor[root.Field] = append(askedFor[root.Field], root.Argument("id", c.variables)...)
+			askedFor[root.Field] = append(askedFor[root.Field], arguments.argument(root, "id")...)
 		}
-		if answer.Plain {
-			for _, name := range root.Entities {
-				tags = append(tags, tagOfSome(name))
-			}
+	}
+	if answer.Plain {
+		for _, name := range p.types {
+			tags = append(tags, tagOfSome(name))
 		}
 	}
 	for _, e := range answer.Entities {
@@ -47,7 +52,9 @@ func (c *call) queryTags(answer *gqldoc.Answer) []string {
 			if tags = append(tags, e.Type); e.ID == "" {
 				tags = append(tags, tagOfSome(e.Type))
 				for _, id := range askedFor[e.Root] { // as in product(id: 42)
-					tags = append(tags, e.Type+":"+id)
+					if arguments.made += 1 + len(id)/64; !arguments.exhausted() {
+						tags = append(tags, e.Type+":"+id)
+					}
 				}
 			}
 		}
@@ -58,7 +65,7 @@ func (c *call) queryTags(answer *gqldoc.Answer) []string {
 	case schemaless && (bytes.Contains(answer.Body, []byte("null")) || bytes.Contains(answer.Body, []byte("[]"))):
 		tags = append(tags, tagOfGaps)
 	}
-	return tags
+	return tags, !arguments.exhausted()
 }
 
 // likelyTypes guesses from a field's name, as Product from products. A wrong guess is a tag that nobody marks.
@@ -72,10 +79,14 @@ func likelyTypes(field string) []string {
 
 // ruleTags returns those that the rules have a mutation invalidate.
 func (p *plan) ruleTags(variables []byte) (tags []string) {
+	arguments := expansion{raw: variables}
 	for i := range p.Roots {
 		for _, r := range p.rules[i] {
-			tags = appendExpanded(tags, r.Invalidate, &p.Roots[i], variables)
+			tags = arguments.append(tags, r.Invalidate, &p.Roots[i])
 		}
+	}
+	if arguments.exhausted() {
+		return []string{Everything}
 	}
 	for _, tag := range tags {
 		if typeName, _, entity := strings.Cut(tag, ":"); entity {
@@ -88,17 +99,11 @@ func (p *plan) ruleTags(variables []byte) (tags []string) {
 	return tags
 }
 
-// exempts reports whether what a mutation returns under a root field has not been changed.
-func (p *plan) exempts(field, typeName string) bool {
-	i := slices.IndexFunc(p.Roots, func(root gqldoc.Root) bool { return root.Field == field })
-	return i >= 0 && slices.ContainsFunc(p.rules[i], func(r *Rule) bool { return slices.Contains(r.Exempt, typeName) })
-}
-
 func (p *plan) mutationTags(variables []byte, answer *gqldoc.Answer) []string {
 	tags := append(p.ruleTags(variables), tagOfOpaque)
 	for _, e := range answer.Entities {
 		switch {
-		case p.exempts(e.Root, e.Type):
+		case p.exempt[[2]string{e.Root, e.Type}]:
 		case e.ID != "":
 			tags = append(tags, e.Type+":"+e.ID, tagOfSome(e.Type))
 		case p.knowledge.Schema == nil: // it may have an id that was not selected
@@ -115,21 +120,35 @@ func (p *plan) unseenTags(variables []byte) []string {
 	if p.knowledge.Schema == nil || p.Unknown {
 		return append(tags, Everything)
 	}
-	for _, root := range p.Roots {
-		for _, name := range root.Entities {
-			if !p.exempts(root.Field, name) {
-				tags = append(tags, name)
-			}
-		}
-	}
-	return tags
+	return append(tags, p.changeable...)
 }
 
-// maxExpansions bounds the tags from a template that has several lists.
-const maxExpansions = 100_000
+// maxExpansions bounds the tags that one request's arguments make. Past it, a mutation invalidates everything and an answer is not stored.
+const maxExpansions = 20_000
 
-// appendExpanded appends a tag for each value of the arguments in each template, and none if one is missing.
-func appendExpanded(tags, templates []string, root *gqldoc.Root, variables []byte) []string {
+// An expansion makes tags of templates and one request's arguments.
+type expansion struct {
+	raw       []byte
+	variables *gqldoc.Variables
+	made      int
+}
+
+func (e *expansion) exhausted() bool { return e.made > maxExpansions }
+
+func (e *expansion) argument(root *gqldoc.Root, path string) []string {
+	if e.exhausted() {
+		return nil
+	}
+	if e.variables == nil {
+		e.variables = gqldoc.ReadVariables(e.raw)
+	}
+	values := root.Argument(path, e.variables)
+	e.made += len(values)
+	return values
+}
+
+// append appends a tag for each value of the arguments in each template, and none if one is missing.
+func (e *expansion) append(tags, templates []string, root *gqldoc.Root) []string {
 	for _, template := range templates {
 		made := []string{""}
 		for template != "" {
@@ -138,14 +157,16 @@ func appendExpanded(tags, templates []string, root *gqldoc.Root, variables []byt
 			path, template, _ = strings.Cut(rest, "}")
 			values := []string{""}
 			if path != "" {
-				values = root.Argument(path, variables)
-			}
-			if len(made)*len(values) > maxExpansions {
-				return append(tags, Everything)
+				values = e.argument(root, path)
+				e.made += (len(made) - 1) * len(values)
 			}
 			var longer []string
 			for _, start := range made {
 				for _, value := range values {
+					// A long value that many fields use must not be copied for each of them without end.
+					if e.made += len(value) / 64; e.exhausted() {
+						return tags
+					}
 					longer = append(longer, start+literal+value)
 				}
 			}

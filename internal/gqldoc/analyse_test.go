@@ -199,7 +199,7 @@ func TestArgument(t *testing.T) {
 		{`id:$v`, "id", `{"v":`, ""},
 	} {
 		o := mustAnalyse(t, `query($v:T,$d:T={id:"default"}){f(`+c.arguments+`)}`, nil)
-		equal(t, fmt.Sprint(c), strings.Join(o.Roots[0].Argument(c.path, []byte(c.variables)), " "), c.want)
+		equal(t, fmt.Sprint(c), strings.Join(o.Roots[0].Argument(c.path, ReadVariables([]byte(c.variables))), " "), c.want)
 	}
 }
 

@@ -27,21 +27,41 @@ func (w *walker) value(name string, v *ast.Value) value {
 	return out
 }
 
-// Argument returns the strings and numbers at a path, such as input.id, in the field's arguments,
-// given the request's variables. A list gives each of its items, and an enum value its name.
-func (r *Root) Argument(path string, variables []byte) []string {
-	// Variables that cannot be read are as good as none, and what is left is safe to range over.
-	variables, _ = AppendCanonical(nil, variables)
-	s := search{variables: map[string][]byte{}, used: map[variableUse]bool{}}
-	for it := range items(variables) {
-		s.variables[it.name] = it.value
+// Variables are those of one request. Each part of them is read once, however many fields use it.
+type Variables struct {
+	byName  map[string][]byte
+	scalars map[[2]string][]string // by name and path
+}
+
+// ReadVariables takes variables that cannot be read for none.
+func ReadVariables(object []byte) *Variables {
+	v := &Variables{byName: map[string][]byte{}, scalars: map[[2]string][]string{}}
+	object, _ = AppendCanonical(nil, object) // what is left is safe to range over
+	for it := range items(object) {
+		v.byName[it.name] = it.value
 	}
+	return v
+}
+
+func (v *Variables) at(name string, path []string) (scalars []string, given bool) {
+	key := [2]string{name, strings.Join(path, ".")}
+	if scalars, given = v.scalars[key]; !given && v.byName[name] != nil {
+		scalars, given = appendScalars(nil, v.byName[name], path), true
+		v.scalars[key] = scalars
+	}
+	return scalars, given
+}
+
+// Argument returns the strings and numbers at a path, such as input.id, in the field's arguments.
+// A list gives each of its items, and an enum value its name.
+func (r *Root) Argument(path string, variables *Variables) []string {
+	s := search{variables: variables, used: map[variableUse]bool{}}
 	s.visit(&value{kind: ast.ObjectValue, children: r.arguments}, strings.Split(path, "."))
 	return s.found
 }
 
 type search struct {
-	variables map[string][]byte
+	variables *Variables
 	// used keeps a long list that is named many times from being given as often.
 	used  map[variableUse]bool
 	found []string
@@ -60,8 +80,8 @@ func (s *search) visit(v *value, path []string) {
 			return
 		}
 		s.used[use] = true
-		if given, ok := s.variables[v.text]; ok {
-			s.found = appendScalars(s.found, given, path)
+		if scalars, given := s.variables.at(v.text, path); given {
+			s.found = append(s.found, scalars...)
 		} else if v.fallback != nil {
 			s.visit(v.fallback, path)
 		}
