@@ -38,6 +38,7 @@ func New(config Config) (*Cache, error) {
 		Name:           config.Name,
 		Deploy:         config.Deploy,
 		Leaseless:      config.Leaseless,
+		Carry:          config.Carry,
 	}))}
 	if len(config.Policies) > 0 {
 		c.audit = time.AfterFunc(time.Minute, c.reportUnusedPolicies)

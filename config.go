@@ -31,7 +31,7 @@ type Config struct {
 	// Private, and a name that no query has after a minute is logged.
 	Policies map[string]Policy
 
-	// Carry returns clean with whatever a shared loader needs from the context of
+	// Carry returns clean with whatever a shared loader, or a handler under a public scope, needs from the context of
 	// its first caller, such as a trace or a logger. It must carry nothing that
 	// could change the value, which every other caller gets too.
 	Carry func(caller, clean context.Context) context.Context

@@ -23,25 +23,10 @@ type call[K any] struct {
 
 // loaderValues keeps one caller's credentials out of a value that others will get.
 func (q *Query[K, V]) loaderValues(caller context.Context) context.Context {
-	switch {
-	case q.policy.Private:
+	if q.policy.Private {
 		return context.WithoutCancel(caller)
-	case q.cache.config.Carry != nil:
-		return q.carried(caller)
-	default:
-		return context.Background()
 	}
-}
-
-// carried survives a panic in Carry: the load has begun by now, and its waiters would be left until its deadline.
-func (q *Query[K, V]) carried(caller context.Context) (values context.Context) {
-	values = context.Background()
-	defer func() {
-		if panicked := recover(); panicked != nil {
-			q.engine.Log.Error("larder: Config.Carry panicked, so nothing was carried", "query", q.space.Name, "panic", panicked)
-		}
-	}()
-	return context.WithoutCancel(q.cache.config.Carry(caller, values))
+	return q.engine.Carried(caller, q.space)
 }
 
 // packError leaves out the errors whose kind callers test for. Each node then gets its own from the origin.

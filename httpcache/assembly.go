@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"net/http"
-	"slices"
 	"sync"
 
 	"github.com/larder-cache/larder/internal/engine"
@@ -98,10 +97,7 @@ func (a *assembly) add(r *http.Request, p *part, depth int) bool {
 				return false
 			}
 		case p.included[i] == nil:
-			a.version = append(a.version, '-')
-			if a.outcome.detail == "" {
-				a.outcome.detail = detailFragmentLeftOut
-			}
+			a.version, a.outcome.degraded = append(a.version, '-'), true
 		case !a.add(r, p.included[i], depth+1):
 			return false
 		}
@@ -149,9 +145,12 @@ func (a *assembly) note(p *part) {
 	d := p.object.control()
 	a.noStore = a.noStore || d.noStore
 	shared := d.public || d.sMaxAge.value > 0 || d.maxAge.value > 0
-	a.private = a.private || d.private || !shared || p.outcome.status == engine.Bypass ||
-		slices.ContainsFunc(p.object.vary, func(name string) bool { return roles[name] != roleNegotiating && name != acceptEncoding })
+	a.private = a.private || d.private || !shared || p.outcome.status == engine.Bypass
+	for name := range split(p.object.varyLine, ",") {
+		a.private = a.private || (roles[name] != roleNegotiating && name != acceptEncoding)
+	}
 	o := &a.outcome
+	o.degraded = o.degraded || p.outcome.degraded
 	if o.age = max(o.age, p.outcome.age); p.outcome.timed {
 		o.ttl = min(o.ttl, p.outcome.ttl)
 	}

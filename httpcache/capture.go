@@ -40,7 +40,9 @@ func (c *capture) WriteHeader(status int) {
 	}
 	c.status, c.head = status, canonical(c.header).Clone()
 	// No page has its template's ETag, so a client that has it has something else.
-	if c.client != nil && (!mayHaveESI(first(c.head["Content-Type"])) || (status == http.StatusNotModified && c.matched)) {
+	// Several ranges do not say what they are of.
+	contentType := first(c.head["Content-Type"])
+	if c.client != nil && (!mayHaveESI(contentType) && mediaType(contentType) != "multipart/byteranges" || (status == http.StatusNotModified && c.matched)) {
 		c.pass()
 	}
 }

@@ -90,6 +90,11 @@ func TestAssembly(t *testing.T) {
 		first.stream(first.URL.Path).end()
 		c.is("MISS", 200, "/plain/a/plain/b")
 	})
+	shop.sub(t, "a page says that a fragment has failed, whatever else it says", func(r *rig) {
+		r.site(map[string]string{"/alt": include("/absent", `alt="/plain/a"`), "/skip": include("/absent", `onerror="continue"`), "/plain/a": "a"})
+		r.get("/alt").is("MISS", 200, "a").says("degraded")
+		r.get("/skip", "Cookie: preview=1").is("BYPASS", 200, "").says("degraded", "detail=cookie")
+	})
 	shop.sub(t, "a stale fragment makes a stale page", func(r *rig) {
 		r.site(pages)
 		r.get("/p/2")
@@ -130,6 +135,7 @@ func TestWhatIsNotATemplate(t *testing.T) {
 	shop.sub(t, "a template that is not stored does not", func(r *rig) {
 		r.serve(serveContent("text/html", include("/plain/a")))
 		r.get("/", "Range: bytes=0-3").is("BYPASS", 200, "a")
+		r.get("/", "Range: bytes=0-0,1-").is("BYPASS", 200, "a")
 		r.get("/", "If-Modified-Since: "+date(0)).is("BYPASS", 200, "a")
 		r.do("HEAD", "/").is("BYPASS", 200, "").has(length(1))
 	})
@@ -232,7 +238,7 @@ func TestFragmentsPassAnApplicationsOuterMiddleware(t *testing.T) {
 		r.handler = http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
 			mux.ServeHTTP(w, q.WithContext(context.WithValue(q.Context(), http.ServerContextKey, &http.Server{Handler: mux})))
 		})
-		r.get("/page", "Cookie: s=ann").is("MISS", 200, "(cart s=ann)").says("detail=fragment-left-out")
+		r.get("/page", "Cookie: s=ann").is("MISS", 200, "(cart s=ann)").says("degraded")
 		r.get("/page", "Cookie: s=bob").is("HIT", 200, "(cart s=bob)").has("Cache-Control: private, no-cache")
 		r.get("/loop").is("MISS", 502, "Bad Gateway\n")
 	})

@@ -118,7 +118,7 @@ func (x *exchange) look(buffer []byte) (found finding, id []byte) {
 		return x.find(&x.request, buffer)
 	}
 	x.personal = false
-	if found, id = x.find(&x.request, buffer); found.object != nil || !x.identified() {
+	if found, id = x.find(&x.request, buffer); found.object != nil || !x.mayBePersonal() {
 		return found, id
 	}
 	hinted := x.engine.Markers.Has(x.urlKey(), personalClass, found.now)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/router"
 )
 
 // A fetch is one call of the handler for a load, and the ResponseWriter that the
@@ -173,10 +174,17 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 	if method == http.MethodHead && !verbatim {
 		method = http.MethodGet
 	}
-	r := x.handlerRequest(x.routed(ctx, method), x.route.scope != "")
+	if ctx = x.routed(ctx, method); x.route.scope == ScopePublic && x.route.renders {
+		// Outer middleware puts there what it has learned from the credentials that the scope removes.
+		ctx = router.Confine(ctx, x.engine.Carried(ctx, x.route.space))
+	}
+	r := x.handlerRequest(ctx, x.route.scope != "")
 	delete(r.Header, "Upgrade")
 	if r.Header[acceptEncoding] != nil {
 		r.Header[acceptEncoding] = []string{x.accepts.header()}
+	}
+	if x.need == engine.NeedReload {
+		delete(r.Header, "Range") // a part would replace nothing
 	}
 	if verbatim {
 		return r

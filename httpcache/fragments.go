@@ -187,11 +187,13 @@ func (at nesting) include(q *request, p *part, next http.Handler) error {
 	defer fail(nil)
 	parallel.Each(len(includes), fragmentsAtOnce, func(n int) {
 		piece, err := &p.template.pieces[includes[n]], error(nil)
-		for _, s := range piece.sources {
+		for i, s := range piece.sources {
 			if err = cmp.Or(at.job.refused(), context.Cause(ctx), s.err); err == nil {
 				p.included[includes[n]], err = nesting{at.job, at.depth + 1}.fetch(fragmentRequest(ctx, q.Request, s), next)
 			}
 			if err == nil {
+				fragment := &p.included[includes[n]].outcome
+				fragment.degraded = fragment.degraded || i > 0
 				return
 			}
 		}
@@ -206,7 +208,7 @@ func (at nesting) include(q *request, p *part, next http.Handler) error {
 func fragmentRequest(ctx context.Context, page *http.Request, s source) *http.Request {
 	h := withoutHandled(page.Header)
 	maps.DeleteFunc(h, func(name string, _ []string) bool {
-		if s.host != "" && (roles[name] == roleUnknown || roles[name] == roleRouting) {
+		if s.host != "" && (roles[name] == roleUnknown || roles[name] == roleRouting || name == "Referer") {
 			return true
 		}
 		return name == hopHeader || strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "If-") || name == "Expect"

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/ledger"
 )
 
 // receiveHead decides what becomes of a response, as soon as its head is known.
@@ -93,6 +94,10 @@ func (f *fetch) decline(why detail) {
 	f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
 	if why != detailTooSlow {
 		f.load.Discard()
+	}
+	if why != detailTooSlow && f.need == engine.NeedReload {
+		// No commit will make the mark by which other nodes drop the old response. One that is cut off sends it later.
+		_ = f.engine.Mark(f.Context(), ledger.Hard, f.tags()[0])
 	}
 	f.load.Abandon()
 }
@@ -279,6 +284,9 @@ func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 
 // store commits a whole response, and completes the outcome for the fetch's own client.
 func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (entry *engine.Entry) {
+	if f.call == nil && f.route.shares() && !f.personal && f.load.Trace().MissedUser() {
+		o.keepForAnonymous() // a template reads after the header has been written
+	}
 	if o.byDefault() && f.showsVisitor(o) {
 		f.load.Trace().MakeExclusive()
 	}

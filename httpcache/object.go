@@ -220,7 +220,17 @@ func (o *object) validators() (etag, lastModified string) {
 
 // byDefault reports whether the object is shared only because its handler said nothing.
 func (o *object) byDefault() bool {
-	return o.ruling != nil && o.ruling.Anonymous && o.ruling.Declared == nil
+	return o.ruling != nil && o.ruling.short
+}
+
+// keepForAnonymous narrows who may have an object that others cannot see yet.
+func (o *object) keepForAnonymous() {
+	narrowed := ruling{Replaced: string(appendField(nil, "Vary: ", o.varyLine))}
+	if o.ruling != nil {
+		narrowed = *o.ruling // its fill has the other
+	}
+	narrowed.Anonymous, narrowed.Portable = true, false
+	o.ruling = &narrowed
 }
 
 // control returns the directives that the object is sent with.

@@ -21,7 +21,9 @@ type outcome struct {
 	stored       bool
 	perUser      bool // the handler has read per-user data
 	detail       detail
-	cause        error // of a stale answer
+	// degraded is set if a fragment has failed, and its alt or nothing is in its place.
+	degraded bool
+	cause    error // of a stale answer
 
 	// timed is set when the answer comes from a storable response, which has these.
 	timed    bool
@@ -76,8 +78,7 @@ const (
 	detailUnvouched   detail = "origin-behind"
 
 	// What became of a page's includes.
-	detailFragment        detail = "fragment-failed"
-	detailFragmentLeftOut detail = "fragment-left-out"
+	detailFragment detail = "fragment-failed"
 
 	// Why an answer is stale.
 	detailAged        detail = "aged"
@@ -167,6 +168,9 @@ func (o *outcome) appendCacheStatus(dst []byte) []byte {
 	if o.collapsed {
 		dst = append(dst, "; collapsed"...)
 	}
+	if o.degraded {
+		dst = append(dst, "; degraded"...)
+	}
 	if o.detail != "" && o.forward != forwardMethod {
 		dst = append(append(dst, "; detail="...), o.detail...)
 	}
@@ -207,6 +211,8 @@ func readOutcome(h http.Header) outcome {
 			o.timed, o.ttl = true, time.Duration(number)*time.Second
 		case "collapsed":
 			o.collapsed = true
+		case "degraded":
+			o.degraded = true
 		case "detail":
 			o.detail = detail(value)
 		}

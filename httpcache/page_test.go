@@ -3,6 +3,7 @@ package httpcache_test
 import (
 	"context"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -145,15 +146,59 @@ func TestWhoIsNotAnonymous(t *testing.T) {
 			r.get("/", "Authorization: ann").is("MISS", 200, "/|fixed")
 			r.get("/", "Authorization: bob").is("MISS", 200, "/|fixed")
 		})
-	for name, s := range map[string]setup{"no rule": application, "auto": ruled(rule{Path: "/", Policy: anHour}).inApplication()} {
-		s.sub(t, name+": outer middleware starts a session", func(r *rig) {
-			r.echo()
-			r.get("/")
-			c := r.client("GET", "/")
-			c.live.Set("Set-Cookie", "s=new")
-			r.send(c).is("BYPASS", 200, "/")
+	for name, c := range map[string]struct {
+		setup
+		origin func(*rig)
+		cookie []string
+	}{
+		"Short":   {application, func(r *rig) { r.answer(200, "v1") }, nil},
+		"max-age": {application, func(r *rig) { r.answer(200, "v1", minute) }, nil},
+		"Private": {application, func(r *rig) { r.render(larder.Policy{Private: true}, always("v1")) }, lines("Cookie: consent=yes")},
+		"auto":    {ruled(rule{Path: "/", Policy: anHour}).inApplication(), func(r *rig) { r.answer(200, "v1") }, lines("Cookie: consent=yes")},
+		"user":    {ruled(rule{Path: "/", Policy: anHour, Scope: "user"}).inApplication(), func(r *rig) { r.answer(200, "v1") }, lines("Cookie: consent=yes")},
+	} {
+		c.sub(t, name+": outer middleware starts a session", func(r *rig) {
+			setting := func(cookie string) *client {
+				visitor := r.client("GET", "/", c.cookie...)
+				visitor.live.Set("Set-Cookie", cookie+"; Path=/")
+				return r.send(visitor)
+			}
+			c.origin(r)
+			setting("s=1").is("BYPASS", 200, "v1")
+			r.get("/", c.cookie...).is("MISS", 200, "v1")
+			if setting("s=2").is("BYPASS", 200, "v1"); c.cookie != nil {
+				setting("consent=yes").is("HIT", 200, "v1")
+			}
 		})
 	}
+	for name, s := range map[string]setup{"no rule": application, "public": ruled(rule{Path: "/", Scope: "public"}).inApplication()} {
+		s.sub(t, name+": a template that lacked a user", func(r *rig) {
+			name := larder.Define(r.cache, "name", larder.Policy{Private: true}, func(context.Context, int) (string, error) { return "ann", nil })
+			r.serve(func(w http.ResponseWriter, q *http.Request) {
+				larder.SetPolicy(q.Context(), larder.Long)
+				io.WriteString(w, "hello ")
+				res, _ := name.Get(q.Context(), 0)
+				io.WriteString(w, res.Value)
+			})
+			r.get("/").is("MISS", 200, "hello ")
+			r.getAs("ann", "/").is("BYPASS", 200, "hello ann")
+			r.get("/").is("HIT", 200, "hello ")
+		})
+	}
+	ruled(rule{Path: "/", Scope: "public", Policy: anHour}).inApplication().sub(t, "under a public scope the context has only what is carried", func(r *rig) {
+		type key string
+		cache, _ := larder.New(larder.Config{Memory: 1 << 20, Carry: func(caller, clean context.Context) context.Context {
+			return context.WithValue(clean, key("trace"), caller.Value(key("trace")))
+		}})
+		defer cache.Close()
+		middleware, _ := httpcache.New(cache, httpcache.Config{Rules: []rule{{Path: "/", Scope: "public", Policy: anHour}}})
+		r.handler = middleware.Handler(http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
+			fmt.Fprintln(w, q.Context().Value(key("user")), q.Context().Value(key("trace")))
+		}))
+		c := r.client("GET", "/")
+		c.request = c.request.WithContext(context.WithValue(context.WithValue(c.request.Context(), key("user"), "ann"), key("trace"), 7))
+		r.send(c).is("MISS", 200, "<nil> 7\n")
+	})
 	application.sub(t, "a policy does not loosen outer middleware's header", func(r *rig) {
 		r.render(larder.Long, always("v1"))
 		for line, want := range map[string]string{"Cache-Control: no-store": "no-store", "Set-Cookie: a=1": "private, max-age=0, must-revalidate"} {
@@ -168,10 +213,10 @@ func TestWhoIsNotAnonymous(t *testing.T) {
 		r.get("/", "Cookie: s=ann").is("BYPASS", 200, "cart of s=ann")
 		r.get("/").is("HIT", 200, "")
 	})
-	for _, header := range []string{"X-Forwarded-For: 198.51.100.7", "User-Agent: Mozilla/5.0", "Referer: https://a.test/reset?token=secret"} {
+	for _, header := range []string{"X-Forwarded-For: 198.51.100.7", "User-Agent: Mozilla/5.0", "Referer: https://a.test/reset?token=secret", "Referer: https://a.test/reset/ANN123?a&b"} {
 		application.sub(t, "a page that sets nothing and shows "+header, func(r *rig) {
 			first, second := r.get("/", header), r.get("/")
-			r.turn().stream("you are ").write(header).end()
+			r.turn().stream("you are ").write(html.EscapeString(header)).end()
 			r.turn().answer(200, "nobody")
 			first.complete()
 			second.is("MISS", 200, "nobody")

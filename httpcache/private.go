@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/larder-cache/larder/internal/engine"
 )
@@ -84,6 +86,9 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 	if q.route.scope == ScopePublic && q.bypass == "" {
 		q.keepSessions(h)
 	}
+	if q.route.keyedOn != nil && isRead(q.Method) && q.bypass == "" {
+		h["Vary"] = []string{(&ruling{keyedOn: q.route.keyedOn}).varyLine(h["Vary"])}
+	}
 	switch {
 	case q.call != nil || !isRead(q.Method):
 	case why == detailRule || said.refusal != "" || (said.policy != nil && said.policy.NoStore):
@@ -120,18 +125,29 @@ func (f *fetch) warnOfUserData() {
 
 // showsVisitor reports whether a page that is shared only by default has in it the address, the software or the
 // last URL of the visitor that it was made for. Its handler had to be shown those: it might have set a policy.
-func (q *request) showsVisitor(o *object) bool {
-	address, _, _ := net.SplitHostPort(q.RemoteAddr)
-	_, query, _ := strings.Cut(q.Referer(), "?")
-	marks := []string{address, q.UserAgent(), query}
-	for name, lines := range q.Header {
+func (x *exchange) showsVisitor(o *object) bool {
+	text := x.form(nil, o, identity)
+	if !o.recodable && o.contentEncoding != "" || text == nil && len(o.body.original) > 0 {
+		return true // it cannot be told
+	}
+	address, _, _ := net.SplitHostPort(x.RemoteAddr)
+	marks := []string{address, x.UserAgent()}
+	for name, lines := range x.Header {
 		if roles[name] == roleAmbient && name != "Referer" && !strings.HasPrefix(name, "Sec-") {
 			marks = slices.AppendSeq(marks, members(lines))
 		}
 	}
-	const shortestAddress = len("1.1.1.1")
-	return slices.ContainsFunc(marks, func(mark string) bool {
-		return len(mark) >= shortestAddress && strings.ContainsAny(mark, "0123456789=") && !strings.Contains(q.Host+q.target(), mark) &&
-			(strings.Contains(borrow(o.body.original), mark) || strings.Contains(o.fields, mark))
+	// A URL may be escaped in any way, so its words are looked for: those that could be an id or a token.
+	if referer, err := url.Parse(x.Referer()); err == nil {
+		marks = append(marks, referer.RawQuery)
+		marks = append(marks, strings.FieldsFunc(referer.Path+"?"+referer.RawQuery, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })...)
+	}
+	const shortest, most = 6, 64
+	own := x.Host + x.target()
+	marks = slices.DeleteFunc(marks, func(mark string) bool {
+		return len(mark) < shortest || !strings.ContainsAny(mark, "0123456789=") || strings.Contains(own, mark)
+	})
+	return len(marks) > most || slices.ContainsFunc(marks, func(mark string) bool {
+		return strings.Contains(borrow(text), mark) || strings.Contains(o.fields, mark)
 	})
 }

@@ -22,6 +22,8 @@ type request struct {
 	custom   string
 	// claimed is set if outer middleware has already made the response one client's.
 	claimed bool
+	// newSession is set if it did so with a cookie that the request does not have.
+	newSession bool
 	// need is NeedFresh for warming, and NeedReload if the client has asked for one.
 	need engine.Need
 

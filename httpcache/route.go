@@ -70,7 +70,7 @@ func (r *Rule) scope() Scope {
 		return r.Scope
 	case r.Policy.Private:
 		return ScopeUser
-	case r.Policy != larder.Policy{} || r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0 || r.splitsOnHeaders():
+	case r.Policy != larder.Policy{} || r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0 || r.Refresh || r.splitsOnHeaders():
 		return ScopeAuto
 	}
 	return ""
@@ -144,6 +144,9 @@ func (r *route) describeKey() {
 	r.describable = r.scope == "" || (r.scope == ScopePublic && r.key == nil)
 	r.splits = len(beyondURL)+len(r.varyHeaders) > 0 || r.languages != nil
 }
+
+// shares reports whether users may have one key.
+func (r *route) shares() bool { return r.scope == "" || r.scope == ScopePublic }
 
 // suitsEdge reports whether a CDN would tell apart the requests that the route does.
 func (r *route) suitsEdge() bool {

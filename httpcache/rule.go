@@ -66,7 +66,7 @@ type Scope string
 
 const (
 	// ScopeAuto keys a response on the credentials, the cookies and every header that is not
-	// known to be neutral. It is the default for a rule with a Policy, Vary headers or cookies, or a Key.
+	// known to be neutral. It is the default for a rule with a Policy, Vary headers or cookies, a Key or Refresh.
 	ScopeAuto Scope = "auto"
 	// ScopePublic shares a response with everyone. The origin is sent none of those, except what Vary names.
 	ScopePublic Scope = "public"

@@ -238,6 +238,17 @@ func TestBypassCookiesWithoutAScopeAreKeptFromTheEdge(t *testing.T) {
 	})
 }
 
+func TestCDNThatObeysVaryIsAlwaysToldOfTheKey(t *testing.T) {
+	s := ruled(rule{Path: "/page", Scope: "public", Policy: anHour, ESI: true}, rule{Path: "/", Scope: "public", Vary: httpcache.Vary{Headers: []string{"X-Tenant"}}})
+	s.EdgeObeysVary = true
+	s.run(t, func(r *rig) {
+		r.answer(200, "v1", shared, "Set-Cookie: s=new")
+		r.get("/", "Cookie: s=1").is("BYPASS", 200, "v1").has(shared, "Vary: Accept, Accept-Language, Origin, X-Tenant")
+		r.answer(200, include("/part"), shared)
+		r.get("/page").complete().has("Cache-Control: private, no-cache")
+	})
+}
+
 func TestWriteUnderNoStoreInvalidatesNothing(t *testing.T) {
 	ruled(rule{Path: "/cart", Policy: larder.NoStore}).run(t, func(r *rig) {
 		r.store("/p", "v1", minute)
@@ -278,6 +289,21 @@ func TestRefresh(t *testing.T) {
 		r.answer(500, "broken")
 		r.get("/me?refresh=1", ann).is("BYPASS", 500, "broken")
 		r.get("/me", ann).is("HIT", 200, "v1")
+	})
+	s.inFleet(t, "one that finds the page gone, or asks for a range, reaches other nodes", func(a, b *rig, _ *fleetStore) {
+		a.answer(200, "v1")
+		a.get("/me", ann)
+		b.get("/me", ann).is("HIT", 200, "v1")
+		a.answer(200, "v2")
+		advance(3 * time.Second)
+		a.get("/me?refresh=1", ann, "Range: bytes=1-").is("MISS", 206, "2")
+		a.originSaw("Range:")
+		b.get("/me", ann).is("HIT", 200, "v2")
+		advance(10 * time.Second)
+		a.answer(404, "gone")
+		b.answer(404, "gone")
+		a.get("/me?refresh=1", ann).is("BYPASS", 404, "gone")
+		b.get("/me", ann).is("BYPASS", 404, "gone")
 	})
 	s.sub(t, "an older load does not overwrite it", func(r *rig) {
 		r.get("/me", ann)

@@ -34,6 +34,8 @@ type ruling struct {
 	Portable bool `json:"portable,omitempty"`
 
 	keyedOn []string
+	// short is set if it is shared only because its handler said nothing.
+	short bool
 }
 
 // rule returns the directives that apply to a response of the middleware, given its own
@@ -47,9 +49,9 @@ func (q *request) rule(t *terms, status int, h http.Header, d directives, said *
 	if policy == nil && r.keyedOn == nil {
 		return d, false
 	}
-	t.ruling = &ruling{Declared: declared, Anonymous: (short || said.missedUser) && r.scope == "", keyedOn: r.keyedOn}
+	t.ruling = &ruling{Declared: declared, Anonymous: (short && r.scope == "") || (said.missedUser && r.shares()), short: short && r.scope == "", keyedOn: r.keyedOn}
 	wantsPrivate := declared != nil && declared.Private
-	if t.ruling.Personal = r.scope == ScopeUser || (wantsPrivate && r.scope != ScopePublic && q.identified()); t.ruling.Personal {
+	if t.ruling.Personal = r.scope == ScopeUser || (wantsPrivate && r.scope != ScopePublic && q.mayBePersonal()); t.ruling.Personal {
 		d = parseDirectives(h["Cache-Control"]).forOneUser()
 		t.ruling.keyedOn = slices.Concat(r.keyedOn, userHeaders[:])
 	} else if wantsPrivate {
@@ -152,7 +154,7 @@ func (q *request) completeRuling(t *terms, status int, h http.Header, said *stat
 
 // variants returns the request headers that choose among the responses under a key, given the response's Vary.
 func (q *request) variants(t *terms) varyNames {
-	if t.ruling.Anonymous {
+	if t.ruling.short {
 		return parseVary(slices.Concat(t.vary, negotiatingHeaders[:]))
 	}
 	// What a scope sends is in the key already, and what it does not send cannot have mattered.

@@ -94,10 +94,25 @@ func (q *request) anonymous() bool { return q.route.scope == ScopePublic || q.na
 // noteOuter reads the header that outer middleware has begun. One that starts a session
 // usually puts it in the context too, where the handler finds it and no key has it.
 func (q *request) noteOuter(h http.Header) {
-	if q.claimed = len(h) > 0 && (h["Set-Cookie"] != nil || isPrivate(h)); q.claimed && q.route.scope == ScopeAuto && !q.identified() {
+	if len(h) == 0 || !q.route.renders {
+		return
+	}
+	for _, line := range h["Set-Cookie"] {
+		set, _, _ := strings.Cut(line, ";")
+		renewed := false
+		for _, text := range cookies(q.Header["Cookie"]) {
+			renewed = renewed || text == trim(set)
+		}
+		q.newSession = q.newSession || !renewed
+	}
+	q.claimed = q.newSession || isPrivate(h)
+	if scope := q.route.scope; (scope == ScopeAuto || scope == ScopeUser) && (q.newSession || (q.claimed && !q.identified())) {
 		q.passFor(detailSetCookie)
 	}
 }
+
+// mayBePersonal reports whether a key can tell whose the request is.
+func (q *request) mayBePersonal() bool { return q.identified() && !q.newSession }
 
 // oneUsers reports whether the key says who is asking.
 func (q *request) oneUsers() bool {
@@ -109,7 +124,7 @@ func (q *request) unkeyedCredentials(personal bool) credentialSet {
 	switch {
 	case personal || q.route.scope != "":
 		return 0
-	case q.identifiedOutside():
+	case q.identifiedOutside() || q.newSession:
 		return allCredentials // no Vary can name it, so the response must say that it is for everyone
 	}
 	return q.credentials
@@ -117,7 +132,10 @@ func (q *request) unkeyedCredentials(personal bool) credentialSet {
 
 // mayHave reports whether a response that is stored under the request's key may be given to it.
 func (q *request) mayHave(o *object) bool {
-	return (o.allows == allCredentials || q.unkeyedCredentials(q.personal)&^o.allows == 0) && (o.ruling == nil || !o.ruling.Anonymous || q.anonymous())
+	if o.ruling != nil && o.ruling.Anonymous && (!q.anonymous() || q.user() != "") {
+		return false
+	}
+	return o.allows == allCredentials || q.unkeyedCredentials(q.personal)&^o.allows == 0
 }
 
 func (r *route) asksRefresh(name string) bool { return r.refresh != nil && name == r.refresh.Header }

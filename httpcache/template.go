@@ -89,7 +89,7 @@ func (m *Middleware) templateOf(q *request, p *part, asESI bool) *template {
 // mayHaveESI reports whether a media type is one of documents. A script or a style sheet may well quote a tag.
 func mayHaveESI(contentType string) bool {
 	name := mediaType(contentType)
-	return name == "" || isOneOf(name, "text/html", "text/plain", "application/xhtml+xml") || hasSuffixFold(name, "xml") || hasSuffixFold(name, "json")
+	return name == "" || isOneOf(name, "text/html", "text/plain", "application/json") || hasSuffixFold(name, "xml") || hasSuffixFold(name, "+json")
 }
 
 func hasSuffixFold(s, suffix string) bool {

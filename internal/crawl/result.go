@@ -53,8 +53,8 @@ func (r *Result) Observe(response *http.Response) error {
 		return errors.New("the answer lacks Larder's X-Cache and Cache-Status: is --gateway the gateway's address?")
 	case r.reason == "stream":
 		return errors.New("it is a stream, which may never end")
-	case r.reason == "fragment-left-out":
-		return errors.New("a fragment of the page failed, and was left out")
+	case strings.Contains(strings.Join(response.Header["Cache-Status"], ","), "; degraded"):
+		return errors.New("a fragment of the page failed, and was left out or replaced by its alt")
 	case r.state == "STALE":
 		age, _ := strconv.ParseInt(response.Header.Get("Age"), 10, 32)
 		r.Outcome, r.Detail, r.Age = Stale, cmp.Or(r.reason, "unknown"), &age

@@ -36,6 +36,8 @@ type Options struct {
 	MaxStoredSize int
 	Name, Deploy  string
 	Leaseless     bool
+	// Carry may be nil.
+	Carry func(caller, clean context.Context) context.Context
 }
 
 // Instant is a time on the engine's monotonic clock.
@@ -49,6 +51,7 @@ type Engine struct {
 	// Name and Deploy are the cache's.
 	Name, Deploy string
 
+	carry   func(caller, clean context.Context) context.Context
 	started time.Time
 	// trustedUntil is when the node's lease ends: never, without a shared ledger.
 	trustedUntil atomic.Int64
@@ -88,6 +91,7 @@ func New(o Options) *Engine {
 	e := &Engine{
 		Log:         o.Logger,
 		Markers:     newMarkers(o.Memory / 512),
+		carry:       o.Carry,
 		started:     time.Now(),
 		loadTimeout: o.LoadTimeout,
 		ledger:      ledger.New(o.Memory / ledgerShare),

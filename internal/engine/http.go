@@ -44,7 +44,7 @@ func (e *Engine) Keep(key Key, value any, size int64) {
 	e.memory.put(entry)
 }
 
-type readOnlyKey struct{}
+type readOnlyKey struct{ OwnKey }
 
 // WithReadOnly returns a context whose requests change nothing, whatever their method.
 func WithReadOnly(ctx context.Context) context.Context {

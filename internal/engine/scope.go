@@ -16,7 +16,7 @@ type Scope struct {
 // UserTag returns the tag of a user's entries, given the hash.
 func UserTag(user string) string { return "larder:user:" + user }
 
-type scopeKey struct{}
+type scopeKey struct{ OwnKey }
 
 var noScope Scope
 
@@ -53,4 +53,29 @@ func (c *scopedContext) Value(key any) any {
 		return &c.scope
 	}
 	return c.Context.Value(key)
+}
+
+// Carried returns a context with only the values that the application carries from a caller's to whatever
+// produces a shared value. It survives a panic in that: a load has begun by now, and its waiters would be left until its deadline.
+func (e *Engine) Carried(caller context.Context, space *Space) (values context.Context) {
+	if values = context.Background(); e.carry == nil {
+		return values
+	}
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			e.Log.Error("larder: Config.Carry panicked, so nothing was carried", "query", space.Name, "panic", panicked)
+		}
+	}()
+	return context.WithoutCancel(e.carry(caller, values))
+}
+
+// OwnKey is embedded in the context keys of Larder's own, whose values every handler gets.
+type OwnKey struct{}
+
+func (OwnKey) own() {}
+
+// IsOwnKey reports whether a context's key embeds OwnKey.
+func IsOwnKey(key any) bool {
+	_, own := key.(interface{ own() })
+	return own
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/larder-cache/larder/internal/crawl"
 	"github.com/larder-cache/larder/internal/quota"
 	"github.com/larder-cache/larder/internal/urllist"
@@ -110,10 +112,21 @@ func publishable(response *http.Response) error {
 		return errors.New(urllist.DescribeStatus(response))
 	case coding != "" && coding != "identity":
 		return fmt.Errorf("the body has Content-Encoding %q, which a file would lose", coding)
-	case (request.Header["Cookie"] != nil || quota.Credential(request) != "") && !isPublic(response.Header):
+	case (request.Header["Cookie"] != nil || quota.Credential(request) != "" || namesUser(request, response)) && !isPublic(response.Header):
 		return errors.New("a credential was sent and the response is not public, so it may be one user's")
 	}
 	return nil
+}
+
+// namesUser reports whether a header of the user's own may be a credential, since the
+// gateway has kept the response for whoever sends it, or for nobody.
+func namesUser(request *http.Request, response *http.Response) bool {
+	for name := range request.Header {
+		if !strings.HasPrefix(name, "Accept") && !strings.HasPrefix(name, "X-Forwarded-") && name != "User-Agent" && name != "Larder-Warm" {
+			return response.Header.Get("X-Cache") == "BYPASS" || httpguts.HeaderValuesContainsToken(response.Header["Vary"], "Authorization")
+		}
+	}
+	return false
 }
 
 func isPublic(h http.Header) bool {

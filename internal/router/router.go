@@ -1,13 +1,31 @@
-// Package router keeps a handler that is called twice, or after its request has ended, from
-// being misrouted. chi keeps its progress in the request's context, changes it as it routes,
+// Package router makes the contexts of handlers that are called for everyone, twice, or after
+// their request has ended. chi keeps its progress in the request's context, changes it as it routes,
 // and gives it to another request afterwards.
 package router
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/larder-cache/larder/internal/engine"
 )
+
+// Confine returns a context that ends with ctx, but has the values of another. It keeps only those without which a handler cannot be reached.
+func Confine(ctx, values context.Context) context.Context { return &confined{ctx, values} }
+
+type confined struct {
+	context.Context
+	values context.Context
+}
+
+func (c *confined) Value(key any) any {
+	if engine.IsOwnKey(key) || key == chi.RouteCtxKey || key == http.ServerContextKey || key == http.LocalAddrContextKey {
+		return c.Context.Value(key)
+	}
+	return c.values.Value(key)
+}
 
 // Fork returns a context in which routing goes on from where it is now, whatever happens in ctx.
 func Fork(ctx context.Context) context.Context {
