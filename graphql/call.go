@@ -22,6 +22,8 @@ type call struct {
 	params
 	way  way
 	plan *plan // nil unless it is one operation that has been understood
+	// plain is set if nothing is added to its document.
+	plain bool
 	// refusal says why it is not looked up, if so.
 	refusal string
 	// unseen are the tags to invalidate if a mutation has run whose entities cannot be seen.
@@ -44,7 +46,7 @@ const (
 	mutating
 )
 
-type callKey struct{}
+type callKey struct{ engine.OwnKey }
 
 func callOf(ctx context.Context) *call {
 	c, _ := ctx.Value(callKey{}).(*call)
@@ -173,7 +175,7 @@ func (g *core) planFor(ctx context.Context, p *params) (made *plan, err error) {
 
 func (g *core) chooseWay(c *call, h http.Header) {
 	p := c.plan
-	c.refusal = p.refusal
+	c.refusal, c.plain = p.refusal, g.config.Verbatim || g.engine.Now() < engine.Instant(p.plainUntil.Load())
 	if _, ok := withoutStreams(h["Accept"]); !ok || p.Incremental {
 		c.refusal = cmp.Or(c.refusal, refusalStream)
 	} else if p.Kind == gqldoc.Mutation && !g.config.Verbatim && !p.Unknown {
@@ -210,8 +212,8 @@ func withoutStreams(lines []string) (accept []string, ok bool) {
 }
 
 // sent returns the document that the origin is sent first.
-func (g *core) sent(c *call) string {
-	if g.config.Verbatim || c.way == expanding {
+func (c *call) sent() string {
+	if c.plain {
 		return c.plan.document
 	}
 	return c.plan.Augmented

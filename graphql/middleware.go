@@ -14,6 +14,7 @@ import (
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/pattern"
+	"github.com/larder-cache/larder/internal/router"
 )
 
 type handle = hit.Handle
@@ -127,6 +128,7 @@ func (g *core) introspectThrough(cached http.Handler, r *http.Request) introspec
 	}
 	c := &call{method: http.MethodPost, refusal: refusalUnread, url: url.URL{Path: cmp.Or(g.config.Path, r.URL.Path)}}
 	return func(ctx context.Context, body []byte) (*reply, error) {
+		ctx = router.Confine(ctx, g.engine.Carried(ctx, g.plans))
 		post(asked, body, true)
 		c.body = asked.Body
 		w := &recorder{reply: g.newReply(true)}

@@ -2,9 +2,11 @@ package graphql_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -146,8 +148,41 @@ func TestMutations(t *testing.T) {
 		r.answerWith(200, `{"errors":[{"message":"no"}]}`)
 		r.ask(setPrice).has(`{"errors":[{"message":"no"}]}`)
 		r.post("[" + request(setPrice) + "]")
+		r.answerWith(422, `{"errors":[{"message":"no"}],"data":null}`) // as gqlgen has it
+		r.post(`{}`)
+		r.ask(`mutation {`)
 		r.ask(price).is("HIT", costs10)
-		r.wasAsked(3)
+		r.wasAsked(5)
+	})
+	for name, c := range map[string]struct {
+		mutation, answer string
+		calls            int
+	}{
+		"an error takes its entity out of the answer": {setPrice, `{"data":{"setPrice":null},"errors":[{"path":["setPrice","price"]}]}`, 1},
+		"a later field fails":                         {`mutation {a: create {id} b: create {id}}`, `{"data":null,"errors":[{"path":["b"]}]}`, 1},
+		"there is no data, but a path":                {setPrice, `{"errors":[{"path":["setPrice","id"],"message":"denied"}]}`, 1},
+		"only the additions are invalid":              {setPrice, `{"errors":[{"extensions":{"code":"GRAPHQL_VALIDATION_FAILED"}}]}`, 2},
+	} {
+		run(t, "it runs once and invalidates if "+name, everyMode, shop(), func(r *rig) {
+			r.ask(price)
+			r.intercepting(func(w http.ResponseWriter, _ *http.Request, _ string) bool {
+				r.intercepting(nil)
+				io.WriteString(w, c.answer)
+				return true
+			})
+			r.ask(c.mutation)
+			r.wasAsked(1 + c.calls)
+			r.ask(price).is("MISS", "")
+		})
+	}
+	run(t, "arguments that make too many tags invalidate everything", everyMode, shop(rule{Field: "remove", Invalidate: []string{"Product:{input.ids}"}}), func(r *rig) {
+		r.ask(otherPrice)
+		var fields strings.Builder
+		for i := range 2000 {
+			fmt.Fprintf(&fields, " a%d: remove(input: {ids: $i})", i)
+		}
+		r.post(fmt.Sprintf(`{"query":"mutation($i: [ID!]!) {%s}","variables":{"i":[%s1]}}`, &fields, strings.Repeat("1,", 2000)))
+		r.ask(otherPrice).is("MISS", "")
 	})
 	run(t, "one whose answer is lost expires what it may have changed", everyMode, shop(), func(r *rig) {
 		r.ask(price)
@@ -168,20 +203,28 @@ func TestMutations(t *testing.T) {
 			r.Errorf("it was loaded %d times", loads)
 		}
 	})
-	run(t, "one whose client leaves is seen to its end", servers, shop(), func(r *rig) {
-		r.ask(price)
-		client := r.client
-		ctx, leave := context.WithCancel(r.Context())
-		r.client = roundTripper(func(q *http.Request) (*http.Response, error) { return client.RoundTrip(q.WithContext(ctx)) })
-		r.intercepting(func(_ http.ResponseWriter, q *http.Request, _ string) bool {
-			leave()
-			time.Sleep(time.Second)
-			return q.Context().Err() != nil
+	for _, body := range []string{request(setPrice), `{"id":"7","query":"` + setPrice + `"}`} {
+		run(t, "one whose client leaves is seen to its end", everyMode, shop(), func(r *rig) {
+			ctx, leave := context.WithCancel(r.Context())
+			r.intercepting(func(_ http.ResponseWriter, q *http.Request, _ string) bool {
+				r.intercepting(nil)
+				leave()
+				time.Sleep(time.Second)
+				return q.Context().Err() != nil
+			})
+			q, _ := http.NewRequestWithContext(ctx, "POST", "http://shop.test/graphql", strings.NewReader(body))
+			q.Header.Set("Content-Type", "application/json")
+			go func() {
+				if response, err := r.client.RoundTrip(q); err == nil {
+					response.Body.Close()
+				}
+			}()
+			synctest.Wait()
+			r.ask(price).is("MISS", costs10)
+			advance(time.Second)
+			r.ask(price).is("MISS", costs11)
 		})
-		r.ask(setPrice)
-		r.client = client
-		r.ask(price).is("MISS", costs11)
-	})
+	}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

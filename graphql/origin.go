@@ -24,6 +24,7 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx := r.Context()
 	c := callOf(ctx)
 	refuse(ctx, c.refusal)
+	c.tagPassing(ctx)
 	switch c.way {
 	case querying:
 		o.query(w, r, c)
@@ -51,9 +52,9 @@ func (c *call) posting(ctx context.Context, r *http.Request, document string) *h
 	return r
 }
 
-// ask sends the document with what has been added to it, and records the response.
-func (o *origin) ask(ctx context.Context, r *http.Request, c *call, into *reply) {
-	r = c.posting(ctx, r, o.sent(c))
+// ask sends a document, and records the response.
+func (o *origin) ask(ctx context.Context, r *http.Request, c *call, document string, into *reply) {
+	r = c.posting(ctx, r, document)
 	if delete(r.Header, "Accept-Encoding"); o.proxy {
 		r.Header["Accept-Encoding"] = []string{"gzip"}
 	}
@@ -72,9 +73,19 @@ func (o *origin) query(w http.ResponseWriter, r *http.Request, c *call) {
 	ctx, reply := r.Context(), o.newReply(false)
 	defer reply.body.release()
 	second := router.Fork(ctx)
-	if o.ask(ctx, r, c, reply); o.settleQuery(ctx, c, reply) {
-		o.next.ServeHTTP(w, c.posting(second, r, c.plan.document))
-		return
+	o.ask(ctx, r, c, c.sent(), reply)
+	if o.settleQuery(ctx, c, reply) {
+		first := reply
+		if first.body.err == nil {
+			reply = o.newReply(false)
+			defer reply.body.release()
+			o.ask(router.Fork(second), r, c, c.plan.document, reply)
+			o.settleRetry(c, first, reply)
+		}
+		if reply.body.err != nil { // too large to hold
+			o.next.ServeHTTP(w, c.posting(second, r, c.plan.document))
+			return
+		}
 	}
 	trace := engine.TraceOf(ctx)
 	if trace.Declared().Refusal != "" && !trace.IsHeldBack() && quota.IsThrottled(reply.body.data) {
@@ -86,14 +97,17 @@ func (o *origin) query(w http.ResponseWriter, r *http.Request, c *call) {
 
 func (o *origin) mutate(w http.ResponseWriter, r *http.Request, c *call) {
 	// It is seen to its end even if the client leaves, since only its answer says what it has changed.
-	ctx, reply, returned := context.WithoutCancel(r.Context()), o.newReply(true), false
+	ctx, untie, cancel := outlasting(r.Context())
+	defer cancel()
+	defer untie()
+	reply, returned := o.newReply(true), false
 	defer func() {
 		if reply.body.release(); !returned {
 			o.settleUnseen(ctx, c, reply.status, nil)
 		}
 	}()
 	second := router.Fork(ctx)
-	o.ask(ctx, r, c, reply)
+	o.ask(ctx, r, c, c.sent(), reply)
 	switch returned = true; {
 	case o.settleMutation(ctx, c, reply):
 		o.pass(w, c.posting(second, r, c.plan.document), c)
@@ -111,7 +125,9 @@ func (o *origin) pass(w http.ResponseWriter, r *http.Request, c *call) {
 		return
 	}
 	delete(r.Header, "Accept-Encoding")
-	ctx := r.Context()
+	ctx, untie, cancel := outlasting(r.Context())
+	defer cancel()
+	defer untie()
 	held := &recorder{reply: o.newReply(true), client: w, begun: func(status int) { o.settleUnseen(ctx, c, status, nil) }}
 	returned := false
 	defer func() {
@@ -120,7 +136,7 @@ func (o *origin) pass(w http.ResponseWriter, r *http.Request, c *call) {
 			o.settleUnseen(ctx, c, held.status, nil)
 		}
 	}()
-	o.next.ServeHTTP(held, r)
+	o.next.ServeHTTP(held, r.WithContext(ctx))
 	held.finish()
 	if returned = true; !held.streaming {
 		o.settleUnseen(ctx, c, held.status, held.body.data)

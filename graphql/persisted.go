@@ -13,6 +13,9 @@ import (
 
 // This file keeps the documents of automatic persisted queries. They are values like any other, so a fleet shares them.
 
+// maxPersisted is the longest document that is kept, since any client can have one kept.
+const maxPersisted = 256 << 10
+
 var (
 	persistedPolicy = larder.Policy{MaxAge: 7 * 24 * time.Hour}
 	errNotPersisted = errors.New("PersistedQueryNotFound")
@@ -23,6 +26,9 @@ func (g *core) persisted(ctx context.Context, hash, given string) (string, error
 	hash = strings.ToLower(hash)
 	if sum := sha256.Sum256([]byte(given)); given != "" && hex.EncodeToString(sum[:]) != hash {
 		return "", errBadHash
+	}
+	if len(given) > maxPersisted {
+		return given, nil
 	}
 	res, err := larder.Get(detached(ctx), g.cache, "larder:graphql:persisted:"+hash, persistedPolicy, func(context.Context) (string, error) {
 		if given == "" {

@@ -97,7 +97,9 @@ func (p *plan) matchRules(rules []Rule) {
 	p.types, p.changeable = slices.Sorted(maps.Keys(types)), slices.Sorted(maps.Keys(changeable))
 }
 
-func (p *plan) size() int64 { return 256 + p.Size + int64(len(p.document)+48*len(p.rules)+16*(len(p.types)+len(p.changeable))+64*len(p.exempt)) }
+func (p *plan) size() int64 {
+	return 256 + p.Size + int64(len(p.document)+48*len(p.rules)+16*(len(p.types)+len(p.changeable))+64*len(p.exempt))
+}
 
 func (r *Rule) names(op *gqldoc.Operation, root *gqldoc.Root) bool {
 	return (r.Operation != "" && r.Operation == op.Name) || r.Field == root.Field

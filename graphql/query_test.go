@@ -1,6 +1,7 @@
 package graphql_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -99,6 +100,19 @@ func TestRules(t *testing.T) {
 			r.ask(`query Home {viewer}`).is("BYPASS", `{"viewer":""}`)
 		}
 	})
+	run(t, "nor from the context that outer middleware has filled", []mode{application}, config, func(r *rig) {
+		type userKey struct{}
+		client := r.client
+		r.client = roundTripper(func(q *http.Request) (*http.Response, error) {
+			return client.RoundTrip(q.WithContext(context.WithValue(q.Context(), userKey{}, "ann")))
+		})
+		for document, want := range map[string]any{`query Home {banner}`: nil, `{products {id}}`: "ann"} {
+			r.ask(document, ann)
+			if q, _ := r.lastAsked(); q.Context().Value(userKey{}) != want {
+				r.Errorf("the resolvers of %s see the user %v", document, q.Context().Value(userKey{}))
+			}
+		}
+	})
 	run(t, "a root field that nothing covers is not cached", everyMode, shop(), func(r *rig) {
 		for _, document := range []string{`{viewer}`, `{viewer product(id: 1) {id}}`, `{cart {items {id}}}`, `{search {... on Product {id}}}`} {
 			r.ask(document)
@@ -186,11 +200,18 @@ func TestErrors(t *testing.T) {
 	run(t, "a document that is refused for its additions is sent as it was written", everyMode, config, func(r *rig) {
 		r.intercepting(func(w http.ResponseWriter, _ *http.Request, document string) bool {
 			if document != price {
-				io.WriteString(w, `{"errors":[{"message":"not on the list"}]}`)
+				io.WriteString(w, `{"errors":[{"message":"too complex"}],"data":null}`)
 			}
 			return document != price
 		})
-		r.ask(price).is("BYPASS", costs10).has("detail=graphql-verbatim")
+		for range 2 {
+			r.ask(price).is("BYPASS", costs10).has("detail=graphql-verbatim")
+		}
+		r.wasAsked(3)
+		r.logs("set verbatim")
+		r.intercepting(nil)
+		advance(time.Minute)
+		r.ask(price).is("MISS", costs10)
 	})
 }
 
@@ -295,6 +316,7 @@ func TestLimits(t *testing.T) {
 	config.MaxBodySize = 1 << 20
 	run(t, "", everyMode, config, func(r *rig) {
 		for body, want := range map[string]string{
+			"[" + strings.Repeat("{},", 1000) + "{}]":                                                      "400",
 			request(price + strings.Repeat(" ", 1<<20)):                                                    "413",
 			request("{" + strings.Repeat("a ", 100_000) + "}"):                                             "400",
 			request(strings.Repeat("{a", 10_000) + strings.Repeat("}", 10_000)):                            "400",
@@ -330,6 +352,43 @@ func TestWhatCannotBeReadIsLeftToTheOrigin(t *testing.T) {
 		}
 		r.ask(price).is("HIT", costs10)
 	})
+}
+
+func TestTransportInsideALoader(t *testing.T) {
+	config := shop(rule{Field: "viewer", Policy: larder.Policy{Private: true, MaxAge: time.Hour}}, rule{Type: "Cart", Policy: larder.NoStore})
+	for body, kept := range map[string]bool{
+		request(price): true, request(`{product(id: 1) {price} banner unknown}`): true, "[" + request(price) + "]": true,
+		request(`{viewer}`): false, request(`{cart {id}}`): false,
+	} {
+		run(t, body, []mode{transport}, config, func(r *rig) {
+			r.intercepting(func(w http.ResponseWriter, _ *http.Request, document string) bool {
+				if document == "" {
+					io.WriteString(w, `[{"data":{}}]`)
+				}
+				return document == ""
+			})
+			page := larder.Define(r.cache, "page", larder.Long, func(ctx context.Context, _ int) (int, error) {
+				q, _ := http.NewRequestWithContext(ctx, "POST", "http://shop.test/graphql", strings.NewReader(body))
+				addLines(q.Header, []string{"Content-Type: application/json", ann})
+				response, err := r.client.RoundTrip(q)
+				if err != nil {
+					return 0, err
+				}
+				return 0, response.Body.Close()
+			})
+			hits := func() bool {
+				res, err := page.Get(r.Context(), 0)
+				r.must(err)
+				return res.Status == larder.Hit
+			}
+			if hits(); hits() != kept {
+				r.Errorf("that the value is kept should be %v", kept)
+			}
+			if r.ask(setPrice); hits() {
+				r.Error("the value has outlived a mutation")
+			}
+		})
+	}
 }
 
 func TestCheck(t *testing.T) {

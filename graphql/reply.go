@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -57,12 +58,12 @@ func (r *reply) setBody(body []byte) {
 }
 
 // read takes out of the reply what was added to the document. It reports false if it is not a GraphQL answer.
-func (g *core) read(r *reply, p *plan) (answer gqldoc.Answer, ok bool) {
+func (r *reply) read(p *plan, plain bool) (answer gqldoc.Answer, ok bool) {
 	if r.decode(); r.body.err != nil {
 		return answer, false
 	}
 	read := p.Read
-	if g.config.Verbatim {
+	if plain {
 		read = p.ReadPlain
 	}
 	answer, err := read(r.body.data)
@@ -80,22 +81,36 @@ func refuse(ctx context.Context, why string) {
 // settleQuery tells the HTTP cache what to do with a query's answer. It reports
 // whether the origin must be asked again, with the client's own document.
 func (g *core) settleQuery(ctx context.Context, c *call, r *reply) (again bool) {
-	answer, ok := g.read(r, c.plan)
+	answer, ok := r.read(c.plan, c.plain)
 	// What was added may be what the origin refused, by its cost or for not being on a list.
-	refused := ok && answer.HasErrors && !answer.Executed && !quota.IsThrottled(answer.Body) &&
+	refused := ok && answer.HasErrors && !answer.HasData && !judge(http.StatusBadRequest, answer.Body).ran && !quota.IsThrottled(answer.Body) &&
 		(r.status == http.StatusOK || r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity)
-	switch {
-	case r.body.err != nil || (g.sent(c) != c.plan.document && (answer.Disturbed || refused)):
+	if again = r.body.err != nil || (c.sent() != c.plan.document && (answer.Disturbed || refused)); again || !ok {
+		answer = *unread
+	}
+	// Whatever becomes of it here, a page or a value around it may keep it.
+	tags, complete := c.queryTags(&answer)
+	switch larder.Tag(ctx, tags...); {
+	case again || (c.plain && !g.config.Verbatim):
 		refuse(ctx, refusalUnchanged)
-		return true
-	case r.status != http.StatusOK || !answer.HasData || answer.HasErrors:
+	case r.status != http.StatusOK || !answer.HasData || answer.HasErrors || !complete:
 		refuse(ctx, refusalErrors)
 	default:
-		tags, _ := c.queryTags(&answer)
-		larder.Tag(ctx, tags...)
 		declare(engine.TraceOf(ctx), c.plan, answer.Hint, r.header)
 	}
-	return false
+	return again
+}
+
+// plainFor is how long the additions are left out of a document once they have been refused.
+const plainFor = time.Minute
+
+// settleRetry looks at the answer to the client's own document. If only that is accepted, the next requests are spared the first call.
+func (g *core) settleRetry(c *call, first, second *reply) {
+	if answer, _ := second.read(c.plan, true); answer.HasData && !judge(http.StatusBadRequest, first.body.data).ran {
+		c.plan.plainUntil.Store(int64(g.engine.Now() + plainFor))
+		g.engine.WarnOnce(g.plans, "", time.Hour, "larder: the origin refused a GraphQL document for the __typename and id fields that were added, "+
+			"so it is not cached; raise the origin's limits, or set verbatim", "operation", c.plan.Name)
+	}
 }
 
 // declare gives an answer its policy, which its hints and its resolvers may tighten.
@@ -125,13 +140,18 @@ func declare(trace *engine.Trace, p *plan, hint gqldoc.Hint, h http.Header) {
 // settleMutation invalidates what a mutation has changed. It reports whether
 // it has not run, and is to be sent again as the client wrote it.
 func (g *core) settleMutation(ctx context.Context, c *call, r *reply) (again bool) {
-	switch answer, ok := g.read(r, c.plan); {
-	case !ok || (!answer.Executed && wasLost(r.status)):
+	answer, ok := r.read(c.plan, c.plain)
+	v := verdict{ran: answer.HasData}
+	if ok && (answer.HasErrors || !answer.HasData) {
+		v = judge(r.status, answer.Body)
+	}
+	switch {
+	case !ok || (!v.ran && wasLost(r.status)):
 		g.settleUnseen(ctx, c, r.status, nil)
-	case !answer.Executed:
-		// Only an error about an addition shows that it was refused for that, before it ran.
-		return answer.Disturbed
-	case answer.Disturbed || answer.Plain:
+	case !v.ran:
+		// Sent again only if it was refused for its document for certain, or it could run twice.
+		return v.invalid && c.sent() != c.plan.document
+	case answer.Disturbed || answer.Plain || v.hides || (!answer.HasData && len(c.plan.Roots) > 1):
 		g.invalidate(ctx, append(c.plan.mutationTags(c.variables, &answer), c.unseen...))
 	default:
 		g.invalidate(ctx, c.plan.mutationTags(c.variables, &answer))
@@ -139,16 +159,11 @@ func (g *core) settleMutation(ctx context.Context, c *call, r *reply) (again boo
 	return false
 }
 
-// wasLost reports whether a write with a status, which is zero for none, may or may not have been made.
-func wasLost(status int) bool {
-	return status == 0 || status == http.StatusInternalServerError || status == http.StatusBadGateway || status == http.StatusGatewayTimeout
-}
-
 // settleUnseen is for a mutation whose entities are not known. body is nil unless it is JSON and whole.
 func (g *core) settleUnseen(ctx context.Context, c *call, status int, body []byte) {
 	switch {
 	case len(c.unseen) == 0:
-	case (body != nil && hasRun(body)) || (body == nil && status/100 == 2):
+	case (body != nil && judge(status, body).ran) || (body == nil && status/100 == 2):
 		g.invalidate(ctx, c.unseen)
 	case wasLost(status):
 		// Only expired, so that there is still something to stand in if the origin is down.
@@ -159,4 +174,17 @@ func (g *core) settleUnseen(ctx context.Context, c *call, status int, body []byt
 func (g *core) invalidate(ctx context.Context, tags []string) {
 	// The write has happened, so its answer goes out regardless. A node that is cut off sends the marks later.
 	_ = g.cache.Invalidate(context.WithoutCancel(ctx), tags...)
+}
+
+// mutationGrace is how long a mutation is waited for once its caller has left. Only its end says when to invalidate.
+const mutationGrace = time.Minute
+
+// outlasting returns a context that ends that long after ctx does, or when cancel is called. untie keeps ctx from ending it.
+func outlasting(ctx context.Context) (_ context.Context, untie func() bool, cancel func()) {
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	untie = context.AfterFunc(ctx, func() {
+		timer := time.AfterFunc(mutationGrace, cancel)
+		context.AfterFunc(lasting, func() { timer.Stop() })
+	})
+	return lasting, untie, cancel
 }

@@ -2,9 +2,12 @@ package graphql
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/gqldoc"
 )
 
@@ -175,4 +178,16 @@ func (e *expansion) append(tags, templates []string, root *gqldoc.Root) []string
 		tags = append(tags, made...)
 	}
 	return tags
+}
+
+// tagPassing tags the page or the value, if any, that is being built from an answer which passes through.
+func (c *call) tagPassing(ctx context.Context) {
+	switch {
+	case c.way == querying || engine.TraceOf(ctx) == nil:
+	case c.plan == nil:
+		larder.Tag(ctx, Everything, tagOfOpaque)
+	case c.plan.Kind == gqldoc.Query:
+		tags, _ := c.queryTags(unread)
+		larder.Tag(ctx, tags...)
+	}
 }

@@ -7,13 +7,13 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/protect"
 	"github.com/larder-cache/larder/internal/quota"
 )
 
@@ -84,9 +84,13 @@ func (t *Transport) RoundTrip(original *http.Request) (response *http.Response, 
 		return refusalOf(err, r.Header).response(original), nil
 	}
 	r = r.WithContext(c.context(r.Context(), true))
+	c.tagPassing(r.Context())
+	if outer := engine.TraceOf(r.Context()); outer != nil && c.plan != nil && (c.plan.scope == httpcache.ScopeUser || c.plan.refusal == refusalRule) {
+		outer.ReadPrivate(g.plans) // what is built from it must not be kept for everyone either
+	}
 	if r.URL = &c.url; c.way == querying {
 		response, err = t.query(r, c)
-	} else if response, err = t.uncached(r, c); err == nil {
+	} else if response, err = t.seenThrough(r, c); err == nil {
 		markBypass(response.Header, c.refusal)
 	}
 	if err == nil {
@@ -118,22 +122,78 @@ func (t *Transport) query(r *http.Request, c *call) (*http.Response, error) {
 	// The HTTP cache keys a POST on its body, which base replaces.
 	post(r, c.appendAnswerKey(nil, c.plan, ""), true)
 	response, err := t.http.RoundTrip(r.WithContext(httpcache.WithReadOnly(engine.WithTrace(ctx, trace))))
-	if err != nil || (trace.Declared().Refusal != refusalUnchanged && !strings.HasSuffix(response.Header.Get("Cache-Status"), "detail="+refusalUnchanged)) {
+	if err != nil || response.Header[headerAgain] == nil {
 		return response, err
 	}
+	first := t.core.newReply(false)
+	defer first.body.release()
+	_, _ = io.Copy(&first.body, response.Body) // it is in memory
 	_ = response.Body.Close()
 	r = r.Clone(ctx)
 	post(r, c.request(c.plan.document), true)
-	if response, err = t.paced.RoundTrip(r); err == nil {
+	if response.Header.Get(headerAgain) == againWhole {
+		response, err = t.paced.RoundTrip(r)
+	} else {
+		var second *reply
+		if second, response, err = t.core.fetch(t.paced, r, true); err == nil {
+			defer second.body.release()
+			if t.core.settleRetry(c, first, second); second.body.err != nil {
+				return nil, fmt.Errorf("graphql: the answer could not be read: %w", second.body.err)
+			}
+			second.fill(response)
+		}
+	}
+	if err == nil {
 		markBypass(response.Header, refusalUnchanged)
 	}
 	return response, err
 }
 
+// headerAgain is how base asks for a second call, which must be made above the budget.
+// Its value is againWhole if the first answer was too large to hold.
+const (
+	headerAgain = "Larder-Again"
+	againWhole  = "whole"
+)
+
+// seenThrough lets a mutation's caller leave, but waits for its answer all the same.
+func (t *Transport) seenThrough(r *http.Request, c *call) (*http.Response, error) {
+	caller := r.Context()
+	if c.unseen == nil || caller.Done() == nil || caller.Err() != nil {
+		return t.uncached(r, c)
+	}
+	ctx, untie, cancel := outlasting(caller)
+	r = r.WithContext(ctx)
+	r.Cancel = nil //nolint:staticcheck // http.Client closes it at its Timeout, along with the context
+	var response *http.Response
+	done := make(chan error, 1)
+	go func() {
+		err := protect.Call(func() (err error) {
+			response, err = t.uncached(r, c)
+			return err
+		})
+		untie()
+		// Any body but a stream has been read by now. That is the caller's own to end.
+		if body, streams := bodyOf(response).(*watchedBody); streams {
+			stop := context.AfterFunc(caller, func() { cancel(); body.ended() })
+			response.Body = &watchedBody{body, func() { stop(); cancel() }}
+		} else {
+			cancel()
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return response, err
+	case <-caller.Done():
+		return nil, caller.Err()
+	}
+}
+
 func (t *Transport) uncached(r *http.Request, c *call) (*http.Response, error) {
 	g, ctx := t.core, r.Context()
 	if c.way == mutating {
-		post(r, c.request(g.sent(c)), true)
+		post(r, c.request(c.sent()), true)
 		reply, response, err := g.fetch(t.paced, r, true)
 		if err != nil {
 			return nil, g.lost(ctx, c, err)
@@ -171,6 +231,13 @@ func (t *Transport) uncached(r *http.Request, c *call) (*http.Response, error) {
 		response.Body = &watchedBody{response.Body, sync.OnceFunc(func() { g.settleUnseen(ctx, c, status, nil) })}
 	}
 	return response, nil
+}
+
+func bodyOf(response *http.Response) io.ReadCloser {
+	if response == nil {
+		return nil
+	}
+	return response.Body
 }
 
 // lost is for a call that has ended in an error, which it returns.
@@ -243,13 +310,18 @@ func (b *base) RoundTrip(r *http.Request) (*http.Response, error) {
 		return b.next.RoundTrip(r)
 	}
 	sent := r.Clone(ctx)
-	post(sent, c.request(b.sent(c)), true)
+	post(sent, c.request(c.sent()), true)
 	reply, response, err := b.fetch(b.next, sent, false)
 	if err != nil {
 		return nil, err
 	}
 	defer reply.body.release()
-	b.settleQuery(ctx, c, reply) // a second call is for the Transport to make, above the budget
+	if delete(reply.header, headerAgain); b.settleQuery(ctx, c, reply) {
+		if reply.header.Set(headerAgain, "plain"); reply.body.err != nil {
+			reply.header.Set(headerAgain, againWhole)
+			reply.setBody(nil)
+		}
+	}
 	return reply.fill(response), nil
 }
 

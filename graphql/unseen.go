@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"mime/multipart"
@@ -44,19 +45,16 @@ func (g *core) unseenIn(r *http.Request, body []byte) (tags []string, err error)
 			return everything, nil //nolint:nilerr // the origin may read it
 		}
 	}
-	var batch []map[string]json.RawMessage
-	if json.Unmarshal(body, &batch) != nil {
-		batch = make([]map[string]json.RawMessage, 1)
-		if json.Unmarshal(body, &batch[0]) != nil {
-			batch = nil
-		}
+	batch, err := requestsIn(body)
+	if err != nil {
+		return nil, err
 	}
 	if r.Header["Content-Encoding"] != nil || mayMutate([]byte(r.URL.RawQuery)) || (batch == nil && mayMutate(body)) {
 		return everything, nil
 	}
 	for _, members := range batch {
-		p := params{quoted: true, document: present(members["query"]), name: present(members["operationName"])}
-		if extensions, err := gqldoc.AppendCanonical(nil, present(members["extensions"])); err == nil && p.document == nil {
+		p := params{quoted: true, document: present(members.Query), name: present(members.OperationName)}
+		if extensions, err := gqldoc.AppendCanonical(nil, present(members.Extensions)); err == nil && p.document == nil {
 			_ = p.takeHash(extensions) // without a hash it is unknown
 		}
 		if p.document == nil && p.hash == nil {
@@ -68,13 +66,41 @@ func (g *core) unseenIn(r *http.Request, body []byte) (tags []string, err error)
 			return nil, err
 		}
 		if err == nil && plan.Kind == gqldoc.Mutation {
-			tags = append(tags, plan.unseenTags(present(members["variables"]))...)
+			tags = append(tags, plan.unseenTags(present(members.Variables))...)
 		} else if err != nil && (p.document == nil || mayMutate(p.document)) {
 			tags = append(tags, Everything)
+		}
+		if len(tags) > maxExpansions {
+			return everything, nil
 		}
 	}
 	slices.Sort(tags)
 	return slices.Compact(tags), nil
+}
+
+type members struct{ Query, OperationName, Variables, Extensions json.RawMessage }
+
+// maxBatch is far more than clients put together.
+const maxBatch = 1000
+
+// requestsIn returns the members of each request in a body, or nil if it is not JSON. Unlike ParseParams, it takes whatever a server may.
+func requestsIn(body []byte) (batch []members, err error) {
+	if !json.Valid(body) {
+		return nil, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		_, _ = decoder.Token() // it is valid
+	}
+	for decoder.More() {
+		var members members
+		if len(batch) == maxBatch {
+			return nil, &gqldoc.LimitError{Text: fmt.Sprintf("the batch has more than %d requests", maxBatch)}
+		}
+		_ = decoder.Decode(&members) // what is not an object has none of them
+		batch = append(batch, members)
+	}
+	return batch, nil
 }
 
 func present(raw json.RawMessage) []byte {
@@ -88,14 +114,4 @@ func present(raw json.RawMessage) []byte {
 func mayMutate(text []byte) bool {
 	plain, _ := url.QueryUnescape(string(text))
 	return bytes.Contains(text, []byte("mutation")) || bytes.Contains([]byte(plain), []byte("mutation"))
-}
-
-// hasRun reports whether a JSON answer, or any in a batch, has data. One that has none was refused before it ran.
-func hasRun(body []byte) bool {
-	type answer struct{ Data json.RawMessage }
-	answers := make([]answer, 1)
-	if json.Unmarshal(body, &answers[0]) != nil && json.Unmarshal(body, &answers) != nil {
-		return true
-	}
-	return slices.ContainsFunc(answers, func(a answer) bool { return a.Data != nil })
 }
