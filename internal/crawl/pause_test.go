@@ -47,7 +47,7 @@ func TestWhatIsWaitedOut(t *testing.T) {
 		{200, "STALE", "rate-limited", ""}:       "7s 1 fetched",
 		{503, "BYPASS", "status", ""}:            "0s 0 fetched",
 		{503, "MISS", "origin-unreachable", "1"}: "0s 0 fetched",
-		{200, "MISS", "cookie; degraded", ""}:   "0s 0 fetched",
+		{200, "MISS", "cookie; degraded", ""}:    "0s 0 fetched",
 		{200, "STALE", "origin-error", ""}:       "0s 0 fetched",
 	} {
 		synctest.Test(t, func(t *testing.T) {
