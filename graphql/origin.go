@@ -91,6 +91,9 @@ func (o *origin) query(w http.ResponseWriter, r *http.Request, c *call) {
 	if trace.Declared().Refusal != "" && !trace.IsHeldBack() && quota.IsThrottled(reply.body.data) {
 		trace.HoldBack(pace.Counted(0, nil), pace.Read) // as a budget would have, so that a stale answer stands in
 	}
+	if c.plan.scope == "" { // a scope keys on it; servers choose the media type by it without saying so
+		reply.header.Add("Vary", "Accept")
+	}
 	larder.Tag(ctx, urltag.For("", c.url.EscapedPath()))
 	reply.write(w)
 }
