@@ -1,19 +1,15 @@
 package graphql
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
-	"sync"
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/engine"
-	"github.com/larder-cache/larder/internal/protect"
 	"github.com/larder-cache/larder/internal/quota"
 )
 
@@ -155,178 +151,3 @@ const (
 	headerAgain = "Larder-Again"
 	againWhole  = "whole"
 )
-
-// seenThrough lets a mutation's caller leave, but waits for its answer all the same.
-func (t *Transport) seenThrough(r *http.Request, c *call) (*http.Response, error) {
-	caller := r.Context()
-	if c.unseen == nil || caller.Done() == nil || caller.Err() != nil {
-		return t.uncached(r, c)
-	}
-	ctx, untie, cancel := outlasting(caller)
-	r = r.WithContext(ctx)
-	r.Cancel = nil //nolint:staticcheck // http.Client closes it at its Timeout, along with the context
-	var response *http.Response
-	done := make(chan error, 1)
-	go func() {
-		err := protect.Call(func() (err error) {
-			response, err = t.uncached(r, c)
-			return err
-		})
-		untie()
-		// Any body but a stream has been read by now. That is the caller's own to end.
-		if body, streams := bodyOf(response).(*watchedBody); streams {
-			stop := context.AfterFunc(caller, func() { cancel(); body.ended() })
-			response.Body = &watchedBody{body, func() { stop(); cancel() }}
-		} else {
-			cancel()
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return response, err
-	case <-caller.Done():
-		return nil, caller.Err()
-	}
-}
-
-func (t *Transport) uncached(r *http.Request, c *call) (*http.Response, error) {
-	g, ctx := t.core, r.Context()
-	if c.way == mutating {
-		post(r, c.request(c.sent()), true)
-		reply, response, err := g.fetch(t.paced, r, true)
-		if err != nil {
-			return nil, g.lost(ctx, c, err)
-		}
-		defer reply.body.release()
-		if again := g.settleMutation(ctx, c, reply); reply.body.err != nil {
-			return nil, fmt.Errorf("graphql: the mutation has run, but its answer could not be read: %w", reply.body.err)
-		} else if !again {
-			return reply.fill(response), nil
-		}
-		r = r.Clone(ctx)
-	}
-	if r.Body = c.body; c.way != passing {
-		post(r, c.request(c.plan.document), c.way == mutating)
-	}
-	if c.unseen != nil {
-		delete(r.Header, "Accept-Encoding")
-	}
-	response, err := t.paced.RoundTrip(r)
-	switch {
-	case err != nil:
-		return nil, g.lost(ctx, c, err)
-	case c.unseen == nil:
-	case quota.IsJSON(response.Header):
-		body, err := io.ReadAll(response.Body) // as the caller is about to
-		if _ = response.Body.Close(); err != nil {
-			return nil, g.lost(ctx, c, err)
-		}
-		g.settleUnseen(ctx, c, response.StatusCode, body)
-		response.Body = io.NopCloser(bytes.NewReader(body))
-	default:
-		status := response.StatusCode
-		g.settleUnseen(ctx, c, status, nil)
-		// A stream's mutations may run after its head.
-		response.Body = &watchedBody{response.Body, sync.OnceFunc(func() { g.settleUnseen(ctx, c, status, nil) })}
-	}
-	return response, nil
-}
-
-func bodyOf(response *http.Response) io.ReadCloser {
-	if response == nil {
-		return nil
-	}
-	return response.Body
-}
-
-// lost is for a call that has ended in an error, which it returns.
-func (g *core) lost(ctx context.Context, c *call, err error) error {
-	if !engine.IsHeldBack(err) {
-		g.settleUnseen(ctx, c, 0, nil)
-	}
-	return err
-}
-
-// A watchedBody says when it has been read to its end, or closed.
-type watchedBody struct {
-	io.ReadCloser
-	ended func()
-}
-
-func (b *watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil {
-		b.ended()
-	}
-	return n, err
-}
-
-func (b *watchedBody) Close() error {
-	b.ended()
-	return b.ReadCloser.Close()
-}
-
-// fetch makes a call and reads its response, whose own body it closes.
-func (g *core) fetch(through http.RoundTripper, r *http.Request, needed bool) (*reply, *http.Response, error) {
-	delete(r.Header, "Accept-Encoding") // net/http then asks for gzip, and undoes it
-	response, err := through.RoundTrip(r)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer response.Body.Close()
-	reply := g.newReply(needed)
-	reply.status, reply.header = response.StatusCode, response.Header
-	if _, err := io.Copy(&reply.body, response.Body); err != nil && reply.body.err == nil {
-		reply.body.release()
-		return nil, nil, err
-	}
-	return reply, response, nil
-}
-
-// fill gives a response the reply's body.
-func (r *reply) fill(response *http.Response) *http.Response {
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(r.body.data)), int64(len(r.body.data))
-	return response
-}
-
-func (r *reply) response(to *http.Request) *http.Response {
-	return r.fill(&http.Response{
-		StatusCode: r.status, Status: strconv.Itoa(r.status) + " " + http.StatusText(r.status), Header: r.header,
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: to,
-	})
-}
-
-// A base is the RoundTripper beneath a Transport's HTTP cache and its budget.
-type base struct {
-	*core
-	next http.RoundTripper
-}
-
-func (b *base) RoundTrip(r *http.Request) (*http.Response, error) {
-	ctx := r.Context()
-	c := callOf(ctx)
-	if c == nil {
-		return b.next.RoundTrip(r)
-	}
-	sent := r.Clone(ctx)
-	post(sent, c.request(c.sent()), true)
-	reply, response, err := b.fetch(b.next, sent, false)
-	if err != nil {
-		return nil, err
-	}
-	defer reply.body.release()
-	if delete(reply.header, headerAgain); b.settleQuery(ctx, c, reply) {
-		if reply.header.Set(headerAgain, "plain"); reply.body.err != nil {
-			reply.header.Set(headerAgain, againWhole)
-			reply.setBody(nil)
-		}
-	}
-	return reply.fill(response), nil
-}
-
-func (b *base) CloseIdleConnections() {
-	if next, ok := b.next.(interface{ CloseIdleConnections() }); ok {
-		next.CloseIdleConnections()
-	}
-}
