@@ -41,11 +41,16 @@ type Operation struct {
 	ids        idFields
 	aliases    aliases
 	insertions []insertion
+	// top is the position of the data. It is nil if all additions are aliased for want of positions.
+	top *position
+	// unaliased has the fields that are added under their own names, and expected the added id fields by type.
+	unaliased []string
+	expected  map[string][]string
 }
 
 type rootKey struct {
 	field string
-	// augmented is set if its objects have an added __typename.
+	// augmented is set if its objects have a __typename, added or not.
 	augmented bool
 }
 
@@ -93,13 +98,14 @@ func Analyse(document, operationName string, options *Options) (*Operation, erro
 		Incremental: extent.incremental,
 		Augmented:   document,
 		keys:        map[string]rootKey{},
+		expected:    map[string][]string{},
 		ids:         newIDFields(options.IDFields),
 	}
 	o.aliases = newAliases(o.Hash, document)
 	w := newWalker(o, d, options.Schema)
 	w.walk(def)
 	if o.Kind != Subscription && !o.Incremental {
-		w.augment()
+		w.augment(def)
 	}
 	if w.full() {
 		return nil, limitf("the operation takes more than %d bytes to analyse", maxSize)

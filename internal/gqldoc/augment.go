@@ -2,6 +2,7 @@ package gqldoc
 
 import (
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -11,8 +12,11 @@ import (
 // An augmenter words the additions to an operation.
 type augmenter struct {
 	*walker
-	indexes map[aliasKey]int
-	byType  map[*composite]string
+	merged     *merger
+	indexes    map[aliasKey]int
+	byType     map[*composite][]need
+	byFragment map[fragmentField]*big.Int
+	possible   map[*composite]*big.Int
 }
 
 // An aliasKey tells apart selections that may not share a name in the answer: different fields, or one field
@@ -21,8 +25,14 @@ type aliasKey struct{ field, shape, clientAlias string }
 
 // augment adds at the end of selection sets, where the fewest tokens follow on the same line. It is enough to
 // add to the sets of fields, since a fragment's selections end up in one of those or at the root.
-func (w *walker) augment() {
-	a := augmenter{walker: w, indexes: map[aliasKey]int{}, byType: map[*composite]string{}}
+//
+// Origins limit aliases, so one is used only where the field's own name is not safe.
+func (w *walker) augment(def *ast.OperationDefinition) {
+	a := augmenter{
+		walker: w, indexes: map[aliasKey]int{{field: typename}: 0},
+		byType: map[*composite][]need{}, byFragment: map[fragmentField]*big.Int{}, possible: map[*composite]*big.Int{},
+	}
+	a.merged = w.merge(def, a.needs)
 	if w.schemaless || w.op.Unknown {
 		spread := map[string]bool{}
 		for _, op := range w.doc.Operations {
@@ -32,26 +42,31 @@ func (w *walker) augment() {
 		clear(w.selectedIDs)
 	}
 	offsets := slices.AppendSeq(slices.Collect(maps.Keys(w.sets)), maps.Keys(w.selectedIDs))
-	if len(offsets) == 0 {
-		return
-	}
 	slices.Sort(offsets)
 	in := newInserter(w.doc.text)
 	for _, offset := range slices.Compact(offsets) {
 		var text strings.Builder
-		if t, ok := w.sets[offset]; ok {
-			text.WriteString(a.identify(t))
+		if set, ok := w.sets[offset]; ok {
+			text.WriteString(a.identify(offset, set))
 		}
 		for _, f := range w.selectedIDs[offset] {
-			text.WriteString(" " + a.selection(aliasKey{field: f.Name, clientAlias: f.Alias}))
+			if !a.merged.reliable(f) {
+				text.WriteString(" " + a.selection(aliasKey{field: f.Name, clientAlias: f.Alias}))
+			}
+		}
+		if text.Len() == 0 {
+			continue
 		}
 		if w.hold(text.Len() + insertionSize); w.full() {
 			return
 		}
 		in.insert(offset, text.String())
 	}
+	if len(in.insertions) == 0 {
+		return
+	}
 	w.op.Augmented, w.op.insertions = in.finish()
-	w.hold(len(w.doc.text) + stringSize*len(w.op.aliases.fields))
+	w.hold(len(w.doc.text) + stringSize*(len(w.op.aliases.fields)+len(w.op.unaliased)))
 }
 
 // spareRoot leaves out fragments that are also spread at a root, where one more field could run a mutation again
@@ -80,61 +95,41 @@ func (a *augmenter) selection(key aliasKey) string {
 	return aliases.selection(a.indexes[key])
 }
 
-// identify returns the selections that give the type and the ids of any value of t, which may be nil.
-func (a *augmenter) identify(t *composite) string {
-	if text, ok := a.byType[t]; ok {
-		return text
-	}
-	text := " " + a.op.aliases.selection(0)
-	if t != nil {
-		wanting := map[string][]*composite{}
-		for _, object := range t.possible {
-			for _, f := range a.op.ids.fields(object) {
-				wanting[f.name] = append(wanting[f.name], object)
+// identify returns what a set lacks to give the type and the ids of its values.
+func (a *augmenter) identify(offset int, set typedSet) string {
+	var text strings.Builder
+	for _, n := range a.needs(set.of) {
+		given := a.given(set.selections, set.of, n.field)
+		for _, b := range n.branches {
+			if b.met(given) {
+				continue
 			}
-		}
-		var ids strings.Builder
-		for _, name := range slices.Sorted(maps.Keys(wanting)) {
-			for _, on := range cover(t, wanting[name], name) {
-				selection := a.selection(aliasKey{field: name, shape: on.field(name).shape})
-				if on != t {
-					selection = "...on " + on.name + "{" + selection + "}"
-				}
-				ids.WriteString(" " + selection)
+			a.expect(n.field, b)
+			selection := n.field
+			if b.shape != n.shape || !a.merged.free(offset, n.field) {
+				selection = a.selection(aliasKey{field: n.field, shape: b.shape})
+			} else if !slices.Contains(a.op.unaliased, n.field) {
+				a.op.unaliased = append(a.op.unaliased, n.field)
 			}
+			if b.on != set.of {
+				selection = "...on " + b.on.name + "{" + selection + "}"
+			}
+			text.WriteString(" " + selection)
 		}
-		text += ids.String()
 	}
-	a.byType[t] = text
-	return text
+	return text.String()
 }
 
-// cover returns few types on which to select a field, within t, so that all the objects answer it.
-func cover(t *composite, objects []*composite, name string) []*composite {
-	has := func(t *composite) bool {
-		f := t.field(name)
-		return f != nil && f.shape != ""
+// expect notes an id that is added, whose absence shows an answer to be to the client's own document.
+func (a *augmenter) expect(field string, b *branch) {
+	if b.used {
+		return
 	}
-	if has(t) {
-		return []*composite{t}
-	}
-	var out []*composite
-	for {
-		counts := map[*composite]int{}
-		var best *composite
-		for _, object := range objects {
-			for _, super := range object.supers {
-				if has(super) {
-					if counts[super]++; counts[super] > max(counts[best], 1) {
-						best = super
-					}
-				}
-			}
+	b.used = true
+	for _, object := range b.objects {
+		if !slices.Contains(a.op.expected[object.name], field) {
+			a.op.expected[object.name] = append(a.op.expected[object.name], field)
+			a.hold(expectedSize)
 		}
-		if best == nil {
-			return append(out, objects...)
-		}
-		out = append(out, best)
-		objects = slices.DeleteFunc(objects, func(object *composite) bool { return slices.Contains(object.supers, best) })
 	}
 }

@@ -14,6 +14,7 @@ type document struct {
 	*ast.QueryDocument
 	text      string
 	maxDepth  int
+	tokens    int
 	fragments map[string]*fragment
 	// sets has the braces of each selection set, in the order in which they open. The syntax tree lacks them.
 	sets []braces
@@ -94,6 +95,7 @@ func (d *document) scan(source *ast.Source, maxTokens int) error {
 		case err != nil:
 			return ErrMalformed
 		case token.Kind == lexer.EOF:
+			d.tokens = count - 1
 			return nil
 		case maxTokens > 0 && count > maxTokens:
 			return limitf("the document has more than %d tokens", maxTokens)

@@ -101,7 +101,7 @@ func (o *Operation) extensionHint(extensions []byte, roots []string) Hint {
 	stated := map[string]bool{}
 	for h := range items(member(member(extensions, "cacheControl"), "hints")) {
 		path := member(h.value, "path")
-		if o.aliases.within(path) {
+		if o.addedAt(path) {
 			continue
 		}
 		scope, _ := scalarText(member(h.value, "scope"))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -44,7 +45,11 @@ func (g *generator) document() any {
 	variables := unordered{sequence{"$", "a", ":", "Boolean", "!"}, sequence{"$", "b", ":", "Boolean", "=", "true"}}
 	// This uses both variables, as a valid document must.
 	uses := sequence{"v", ":", "version", "@skip", "(", "if:$a", ")", "@include", "(", "if:$b", ")"}
-	return append(g.fragments, sequence{"query", "Q", "(", variables, ")", "{", uses, "...", root, "}"})
+	operations := unordered{sequence{"query", "Q", "(", variables, ")", "{", uses, "...", root, "}"}}
+	if g.oneIn(5) {
+		operations = append(operations, sequence{"query", "Other", "(", variables, ")", "{", uses, "...", g.set(g.schema.Query, 3), "}"})
+	}
+	return append(g.fragments, operations...)
 }
 
 func (g *generator) set(t *ast.Definition, depth int) any {
@@ -58,6 +63,9 @@ func (g *generator) set(t *ast.Definition, depth int) any {
 			set = append(set, g.fragment(t, directive, depth-1))
 		} else {
 			set = append(set, g.field(t, directive, depth-1))
+		}
+		if g.oneIn(6) {
+			set = append(set, typename)
 		}
 	}
 	return append(set, "}")
@@ -86,9 +94,12 @@ func (g *generator) field(t *ast.Definition, directive sequence, depth int) any 
 		return typename
 	}
 	f := pick(g.T, fields...)
+	if id := t.Fields.ForName("id"); id != nil && g.oneIn(4) {
+		f = id
+	}
 	var out sequence
 	if g.oneIn(3) {
-		out = sequence{pick(g.T, "id", "x", "y", t.Name+f.Name), ":"}
+		out = sequence{pick(g.T, "id", "x", "y", t.Name+f.Name, "name", typename), ":"}
 	}
 	out = append(out, f.Name)
 	if f.Arguments.ForName("key") != nil {
@@ -98,7 +109,10 @@ func (g *generator) field(t *ast.Definition, directive sequence, depth int) any 
 	}
 	out = append(out, directive)
 	if returns := g.schema.Types[f.Type.Name()]; returns.IsCompositeType() {
-		out = append(out, g.set(returns, depth))
+		head := slices.Clone(out)
+		if out = append(out, g.set(returns, depth)); g.oneIn(5) {
+			out = append(out, head, g.set(returns, depth))
+		}
 	}
 	return out
 }
@@ -140,19 +154,82 @@ func TestGeneratedDocuments(t *testing.T) {
 			valid++
 		}
 		for _, options := range options {
-			o := mustAnalyse(t, document, options)
-			if o.Unknown || o.Hash != mustAnalyse(t, respelt, options).Hash {
+			o := analyseQ(t, document, options)
+			if o.Unknown || o.Hash != analyseQ(t, respelt, options).Hash {
 				t.Fatalf("%q is unknown, or has another hash as %q", document, respelt)
 			}
 			if errs := validate(schema, o.Augmented); (errs == nil) != isValid {
 				t.Fatalf("%q became %q: %v", document, o.Augmented, errs)
 			}
+			if isValid {
+				checkExecution(t, schema, o, document, options.Schema != nil)
+			}
 		}
-		checkLocations(t, mustAnalyse(t, document, pick(t, options...)), document)
+		checkLocations(t, analyseQ(t, document, pick(t, options...)), document)
 	})
 	if valid < all/3 {
 		t.Errorf("only %d of %d documents were valid", valid, all)
 	}
+}
+
+func analyseQ(t fataler, document string, options *Options) *Operation {
+	t.Helper()
+	o, err := Analyse(document, "Q", options)
+	if err != nil {
+		t.Fatalf("%v: %s", err, document)
+	}
+	return o
+}
+
+// checkExecution compares what Read makes of the answer to Augmented with the answer to the client's document.
+func checkExecution(t *rapid.T, schema *ast.Schema, o *Operation, document string, known bool) {
+	e := executor{
+		schema: schema, ids: o.ids, failing: pick(t, "", "Page.id", "Tag.id", "Product.name", "Product.sku"),
+		variables: map[string]bool{"a": pick(t, true, false), "b": pick(t, true, false)},
+	}
+	seed := rapid.Uint64().Draw(t, "data")
+	augmented := e.execute(t, o.Augmented, seed)
+	failures := len(e.errors)
+	want := e.execute(t, document, seed)
+	a, err := o.Read([]byte(augmented))
+	if err != nil || a.Plain || a.Disturbed != (failures > len(e.errors)) {
+		t.Fatalf("%q, answered with %s: %+v, %v", o.short(), augmented, a, err)
+	}
+	got := string(a.Body)
+	if a.Disturbed && e.errors == nil {
+		// Errors are kept if all are about additions.
+		got = strings.Replace(got, `,"errors":`+string(member(a.Body, "errors")), "", 1)
+	}
+	if got != want {
+		t.Fatalf("%q:\n got %s\nwant %s", o.short(), got, want)
+	}
+	if !sameEntities(a.Entities, &e, known) {
+		t.Fatalf("%q, answered with %s:\n got %v\nwant %v", o.short(), augmented, a.Entities, e.all)
+	}
+
+	// An origin may ignore the additions. That must be noticed unless it made no difference to what is known.
+	a, err = o.Read([]byte(want))
+	if err != nil || string(a.Body) != want || a.Disturbed || a.Plain && a.Entities != nil || !a.Plain && known && !sameEntities(a.Entities, &e, known) {
+		t.Fatalf("%q, answered with %s: %+v, %v", o.short(), want, a, err)
+	}
+}
+
+// sameEntities asks, without a schema, for each type and each selected id, and for no id that is false.
+func sameEntities(entities []Entity, e *executor, known bool) bool {
+	got, types, wantTypes := map[Entity]bool{}, map[Entity]bool{}, map[Entity]bool{}
+	for _, entity := range entities {
+		if entity.ID != "" && !e.all[entity] {
+			return false
+		}
+		got[entity], types[Entity{Root: entity.Root, Type: entity.Type}] = true, true
+	}
+	for entity := range e.all {
+		if (known || e.selected[entity]) && !got[entity] {
+			return false
+		}
+		wantTypes[Entity{Root: entity.Root, Type: entity.Type}] = true
+	}
+	return maps.Equal(types, wantTypes) && len(got) == len(entities) && (!known || len(got) == len(e.all))
 }
 
 func FuzzAnalyse(f *testing.F) {

@@ -36,8 +36,8 @@ type Answer struct {
 
 // Read reads the answer to Augmented. It returns ErrMalformed if the body is not one JSON object.
 //
-// It also reads an answer to the client's own document, but can only tell that from the objects in its data.
-// Without any, it would move the locations of errors: use ReadPlain where it is known what was sent.
+// It also reads an answer to the client's own document, but can only tell that from an object that lacks an addition.
+// Without one, it would move the locations of errors: use ReadPlain where it is known what was sent.
 func (o *Operation) Read(body []byte) (Answer, error) { return o.read(body, false) }
 
 // ReadPlain reads the answer to the client's own document, which it leaves as it is and in which it finds no entities.
@@ -52,10 +52,13 @@ func (o *Operation) read(body []byte, plain bool) (Answer, error) {
 		seen:  map[Entity]struct{}{},
 		types: map[string]objectType{},
 	}
+	if !plain {
+		r.top = o.top
+	}
 	if r.dec.PeekKind() != '{' {
 		return Answer{}, ErrMalformed
 	}
-	r.object(inResponse)
+	r.object(inResponse, nil)
 	if _, err := r.dec.ReadToken(); r.failed || !errors.Is(err, io.EOF) {
 		return Answer{}, ErrMalformed
 	}
@@ -63,8 +66,9 @@ func (o *Operation) read(body []byte, plain bool) (Answer, error) {
 	if r.extensions != nil {
 		r.Hint = o.extensionHint(r.extensions, r.rootKeys)
 	}
-	r.Plain = plain || r.bare && !o.aliases.within(body)
-	if !r.Plain && len(o.insertions) > 0 && (r.HasErrors || r.traced) {
+	if r.Plain = plain || r.bare && !r.stripped && !o.aliases.within(body); r.Plain {
+		r.Entities = nil
+	} else if len(o.insertions) > 0 && (r.HasErrors || r.traced) {
 		r.Body, r.Disturbed = o.restore(r.Body)
 	}
 	return r.Answer, nil
@@ -74,14 +78,16 @@ type reader struct {
 	Answer
 	editor
 	op     *Operation
+	top    *position
 	dec    *jsontext.Decoder
 	failed bool
 
 	root       rootKey
 	rootKeys   []string
 	extensions []byte
-	// bare is set if an object lacks what was added to it, and traced if an alias is found outside data and errors.
-	bare, traced bool
+	// bare is set if an object lacks what was added to it, stripped if one has it, and traced if an addition may be named
+	// outside data and errors.
+	bare, stripped, traced bool
 
 	// ids is a stack of those of the objects that are open.
 	ids   []foundID
@@ -95,8 +101,8 @@ type foundID struct {
 }
 
 type objectType struct {
-	name string
-	ids  []string
+	name          string
+	ids, expected []string
 }
 
 // A level says what an object's members are.
@@ -123,13 +129,13 @@ func (r *reader) bracket() {
 	r.failed = r.failed || err != nil
 }
 
-func (r *reader) value(at level) {
+func (r *reader) value(at level, p *position) {
 	switch r.dec.PeekKind() {
 	case '{':
-		r.object(at)
+		r.object(at, p)
 	case '[':
 		for r.bracket(); !r.failed && r.dec.PeekKind() != ']'; {
-			r.value(at)
+			r.value(at, p)
 		}
 		r.bracket()
 	default:
@@ -137,7 +143,7 @@ func (r *reader) value(at level) {
 	}
 }
 
-func (r *reader) object(at level) {
+func (r *reader) object(at level, p *position) {
 	r.bracket()
 	s := sieve{editor: &r.editor, inside: r.offset()}
 	var typeName []byte
@@ -148,25 +154,33 @@ func (r *reader) object(at level) {
 			return
 		}
 		start := r.offset() - len(name)
+		member := p.slot(unquoteBytes(name))
 		if field, _, ok := r.op.aliases.cut(name[1:]); ok {
-			if value := r.raw(); field == typename {
+			member = slot{key: field, identifies: true, added: true}
+		}
+		if !member.added {
+			s.keep(start)
+		}
+		switch {
+		case member.added || member.identifies && at != inData:
+			if value := r.raw(); member.key == typename {
 				typeName = value
 			} else {
-				r.ids = append(r.ids, foundID{field, value})
+				r.ids = append(r.ids, foundID{member.key, value})
 			}
-			s.drop(start, r.offset())
-			continue
-		}
-		s.keep(start)
-		switch at {
-		case inResponse:
+		case at == inResponse:
 			r.responseMember(unquote(name))
-		case inData:
-			r.rootMember(unquote(name))
+		case at == inData:
+			r.rootMember(unquote(name), member.under)
 		default:
-			r.value(inField)
+			r.value(inField, member.under)
 		}
-		s.kept(r.offset())
+		if member.added {
+			s.drop(start, r.offset())
+			r.stripped = true
+		} else {
+			s.kept(r.offset())
+		}
 	}
 	if r.bracket(); r.failed {
 		return
@@ -174,7 +188,7 @@ func (r *reader) object(at level) {
 	s.finish(r.offset() - 1)
 	if opens(typeName, '"') {
 		r.collect(typeName, r.ids[outer:])
-	} else if at == inRoot && r.root.augmented {
+	} else if at == inRoot && r.root.augmented || at == inField && p != nil {
 		r.bare = true
 	}
 	r.ids = r.ids[:outer]
@@ -183,7 +197,7 @@ func (r *reader) object(at level) {
 func (r *reader) responseMember(name string) {
 	if name == "data" {
 		r.Executed, r.HasData = true, r.dec.PeekKind() == '{'
-		r.value(inData)
+		r.value(inData, r.top)
 		return
 	}
 	value := r.raw()
@@ -195,28 +209,34 @@ func (r *reader) responseMember(name string) {
 	case "extensions":
 		r.extensions = value
 	}
-	r.traced = r.traced || r.op.aliases.within(value)
+	r.traced = r.traced || r.op.mentions(value)
 }
 
-func (r *reader) rootMember(key string) {
+func (r *reader) rootMember(key string, p *position) {
 	var ok bool
 	if r.root, ok = r.op.keys[key]; ok {
 		r.rootKeys = append(r.rootKeys, key)
 	}
-	r.value(inRoot)
+	r.value(inRoot, p)
 }
 
 func (r *reader) collect(quotedType []byte, ids []foundID) {
 	t, ok := r.types[string(quotedType)]
 	if !ok {
 		t.name = unquote(quotedType)
-		t.ids = r.op.ids.of(t.name)
+		t.ids, t.expected = r.op.ids.of(t.name), r.op.expected[t.name]
 		r.types[string(quotedType)] = t
+	}
+	for _, field := range t.expected {
+		r.bare = r.bare || !slices.ContainsFunc(ids, func(id foundID) bool { return id.field == field })
 	}
 	identified := false
 	for _, id := range ids {
 		// A field that was selected for other types, through an interface or without a schema, may be no id of this one.
-		if text, ok := scalarText(id.value); ok && slices.Contains(t.ids, id.field) {
+		if !slices.Contains(t.ids, id.field) {
+			continue
+		}
+		if text, ok := scalarText(id.value); ok {
 			r.add(Entity{r.root.field, t.name, text})
 			identified = true
 		}

@@ -35,9 +35,18 @@ var answers = []struct {
 	{`{"data":{"p":{"name":"a","~0":"Product","~1":"1"}}}`, `{"data":{"p":{"name":"a"}}}`, []Entity{{"product", "Product", "1"}}},
 	{`{"data":{"p":{"~1":"a\/\u00e9","~0":"Product","z":1.50,"a":"\u00e9"}}}`, `{"data":{"p":{"z":1.50,"a":"\u00e9"}}}`, []Entity{{"product", "Product", "a/é"}}},
 	{
-		`{"data":{"search":[[{"a":1,"~0":"Tag","b":{"~0":"Page","~2":9007199254740993},"~3":"t"}],null,{"~0":"Tag","~3":"t"},{"~0":"Page","~2":null},{"~0":"Shop"}]}}`,
+		`{"data":{"search":[[{"a":1,"~0":"Tag","b":{"~0":"Page","~2":9007199254740993},"~2":"t"}],null,{"~0":"Tag","~2":"t"},{"~0":"Page","~2":null},{"~0":"Shop"}]}}`,
 		`{"data":{"search":[[{"a":1,"b":{}}],null,{},{},{}]}}`,
 		[]Entity{{"search", "Page", "9007199254740993"}, {"search", "Tag", "t"}, {"search", "Page", ""}, {"search", "Shop", ""}},
+	},
+	{
+		`{"data":{"__typename":"Query","p":{"__typename":"Product","meta":[{"__typename":"User","id":"2"}],"\u0069d":"1"},"search":[{"__typename":"Page","id":"3"}]}}`,
+		`{"data":{"__typename":"Query","p":{"meta":[{"__typename":"User","id":"2"}]},"search":[{"__typename":"Page"}]}}`,
+		[]Entity{{"product", "Product", "1"}, {"search", "Page", "3"}},
+	},
+	{
+		`{"data":null,"extensions":{"id":1,"calls":[{"path":["p","id"]},{"path":["p","meta","id"]},{"path":"search.0.id"}],"times":{"p.id":1,"p.name":2}}}`,
+		`{"data":null,"extensions":{"id":1,"calls":[{"path":["p","meta","id"]}],"times":{"p.name":2}}}`, nil,
 	},
 	{`{"data":{"p":{"meta":{"__typename":"User","id":"1","s":"\"~0\":"}}}}`, `{"data":{"p":{"meta":{"__typename":"User","id":"1","s":"\"~0\":"}}}}`, nil},
 	{" {\"data\":{\"p\":{\"name\":\"\xff\\ud800\"}}}\n", " {\"data\":{\"p\":{\"name\":\"\xff\\ud800\"}}}\n", nil},
@@ -65,7 +74,7 @@ func TestReadRemovesWhatWasAdded(t *testing.T) {
 
 func TestReadTakesOnlyATypesOwnIDs(t *testing.T) {
 	o := mustAnalyse(t, `{a{id sku code}}`, schemaless("id", "code", "Product.sku"))
-	a := mustRead(t, o, `{"data":{"a":[{"~0":"Product","~1":1,"~2":"s","~3":"c"},{"~0":"Brand","~1":2,"~2":"t","~3":"d"}]}}`)
+	a := mustRead(t, o, `{"data":{"a":[{"id":1,"sku":"s","code":"c","__typename":"Product"},{"id":2,"sku":"t","code":"d","__typename":"Brand"}]}}`)
 	equal(t, "entities", a.Entities, []Entity{{"a", "Product", "s"}, {"a", "Brand", "2"}, {"a", "Brand", "d"}})
 }
 
@@ -104,6 +113,8 @@ func TestReadErrors(t *testing.T) {
 		{`{"path":["p","~1"]},{"message":"a"},{"message":"~1"},{` + at(17) + `}`, `{"message":"a"}`, true},
 		{`{"message":"no ~1 here","path":["search",0,"~1"],` + at(17) + `}`, `{"message":"no id here","path":["search",0],` + at(16) + `}`, true},
 		{`"~1"`, `"id"`, true},
+		{`{"path":["search",0,"id" ]}`, `{"path":["search",0 ]}`, true},
+		{`{"path":["search",0,"__typename"]},{"path":["p","meta","id"]}`, `{"path":["search",0,"__typename"]},{"path":["p","meta","id"]}`, false},
 	} {
 		a := mustRead(t, o, ` {"errors":[`+c.errors+`],"data":null} `)
 		equal(t, c.errors, string(a.Body), ` {"errors":[`+c.want+`],"data":null} `)
@@ -119,6 +130,15 @@ func TestReadAnswerToTheClientsOwnDocument(t *testing.T) {
 	a, err := o.ReadPlain([]byte(errs + `null}`))
 	equal(t, "error", err, nil)
 	equal(t, "ReadPlain", a, Answer{Body: []byte(errs + `null}`), Executed: true, HasErrors: true, Plain: true})
+}
+
+func TestReadNoticesAMissingID(t *testing.T) {
+	o := mustAnalyse(t, `{product{__typename id brand{__typename}}}`, withSchema(t, shop))
+	const product = `{"data":{"product":{"__typename":"Product","id":"1","brand":`
+	for brand, plain := range map[string]bool{`{"__typename":"Brand"}`: true, `{"__typename":"Brand","id":null}`: false, `null`: false} {
+		a := mustRead(t, o, product+brand+"}}}")
+		equal(t, brand, [2]bool{a.Plain, a.Entities == nil}, [2]bool{plain, plain})
+	}
 }
 
 // A place is where a name is, as gqlparser counts and as graphql-js does.
@@ -184,6 +204,7 @@ func TestReadHints(t *testing.T) {
 	for hints, want := range map[string]Hint{
 		``:                                       {},
 		both:                                     {MaxAge: time.Minute, Ceiling: time.Minute, Capped: true},
+		both + `,{"path":["p","id"],"maxAge":0}`: {MaxAge: time.Minute, Ceiling: time.Minute, Capped: true},
 		both + `,{"path":["p","~1"],"maxAge":0}`: {MaxAge: time.Minute, Ceiling: time.Minute, Capped: true},
 		both + `,{"path":["search",0,"a"],"maxAge":1},{"path":[],"scope":"PRIVATE"}`: {MaxAge: time.Second, Ceiling: time.Second, Capped: true, Private: true},
 		both + `,{"path":["p","name"],"maxAge":-1}`:                                  {Capped: true},
@@ -209,19 +230,19 @@ func FuzzRead(f *testing.F) {
 		if err == nil && !json.Valid(a.Body) {
 			t.Fatalf("%q became %q", body, a.Body)
 		}
-		if err == nil && !o.aliases.within(body) && !a.HasErrors && (!bytes.Equal(a.Body, body) || a.Entities != nil) {
+		if err == nil && !o.mentions(body) && !strings.Contains(text, `\u`) && !a.HasErrors && (!bytes.Equal(a.Body, body) || a.Entities != nil) {
 			t.Fatalf("%q became %q, with %v", body, a.Body, a.Entities)
 		}
 	})
 }
 
 func manyEntities(tb testing.TB, n int) (*Operation, []byte) {
-	o := mustAnalyse(tb, `{search{...on Product{name sku meta}}}`, withSchema(tb, shop))
+	o := mustAnalyse(tb, `{product{name sku meta}}`, withSchema(tb, shop))
 	var list []string
 	for i := range n {
-		list = append(list, fmt.Sprintf(`{"name":"Product number %d","sku":"SKU-%[1]d","meta":19.99,"~0":"Product","~1":"gid://shop/Product/%[1]d"}`, i))
+		list = append(list, fmt.Sprintf(`{"name":"Product number %d","sku":"SKU-%[1]d","meta":19.99,"__typename":"Product","id":"gid://shop/Product/%[1]d"}`, i))
 	}
-	return o, o.expand(`{"data":{"search":[` + strings.Join(list, ",") + `]}}`)
+	return o, o.expand(`{"data":{"product":[` + strings.Join(list, ",") + `]}}`)
 }
 
 func BenchmarkRead(b *testing.B) {

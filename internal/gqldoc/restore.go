@@ -53,9 +53,12 @@ func (o *Operation) restoreError(e []byte) (restored []byte, ours bool) {
 		case "message":
 			ours = ours || o.aliases.within(it.value)
 		case "path":
-			ours = ours || o.aliases.within(it.value)
+			if !o.addedAt(it.value) {
+				break
+			}
+			ours = true
 			return rewrite(it.value, func(step item) []byte {
-				if o.aliases.within(step.value) {
+				if last := skipSpace(it.value, step.end) == len(it.value)-1; last || o.aliases.within(step.value) {
 					return nil
 				}
 				return step.value
@@ -86,11 +89,11 @@ func (o *Operation) restoreLocation(location []byte) (restored []byte, inside bo
 
 // dropTraces removes what extensions such as tracing and cacheControl say of added fields, which they name by path.
 func (o *Operation) dropTraces(value []byte, depth int) []byte {
-	if depth > maxJSONDepth || !o.aliases.within(value) {
+	if depth > maxJSONDepth || !o.mentions(value) {
 		return value
 	}
 	return rewrite(value, func(it item) []byte {
-		if o.aliases.within([]byte(it.name)) || opens(value, '[') && o.aliases.within(member(it.value, "path")) {
+		if o.addedAtDotted([]byte(it.name)) || opens(value, '[') && o.addedAt(member(it.value, "path")) {
 			return nil
 		}
 		return o.dropTraces(it.value, depth+1)

@@ -14,6 +14,9 @@ const (
 	rootSize      = 256
 	valueSize     = 80
 	insertionSize = 40
+	positionSize  = 24
+	slotSize      = 32
+	expectedSize  = 96
 )
 
 // A walker finds an operation's roots and the places to add to. It sums up each fragment once, by its own type
@@ -31,10 +34,16 @@ type walker struct {
 	returns   map[*composite][][]string
 	lists     map[string]typeLists
 
-	// sets has the type of each field's selection set, or nil, by the offset of its closing brace.
-	sets map[int]*composite
+	// sets has each field's selection set by the offset of its closing brace.
+	sets map[int]typedSet
 	// selectedIDs has the id fields that the client selects, likewise.
 	selectedIDs map[int][]*ast.Field
+}
+
+type typedSet struct {
+	selections ast.SelectionSet
+	// of is nil if the type is not known.
+	of *composite
 }
 
 // A summary is what a selection may hold.
@@ -64,7 +73,7 @@ func newWalker(op *Operation, doc *document, schema *Schema) *walker {
 		fields:      map[fieldUse]*summary{},
 		returns:     map[*composite][][]string{},
 		lists:       map[string]typeLists{},
-		sets:        map[int]*composite{},
+		sets:        map[int]typedSet{},
 		selectedIDs: map[int][]*ast.Field{},
 	}
 }
@@ -175,7 +184,7 @@ func (w *walker) field(sum *summary, f *ast.Field, parent *composite, root bool)
 	}
 	if len(f.SelectionSet) > 0 {
 		t := parent.under(f.Name)
-		w.sets[w.doc.closing(f.SelectionSet)] = t
+		w.sets[w.doc.closing(f.SelectionSet)] = typedSet{f.SelectionSet, t}
 		w.selections(sum, f.SelectionSet, t)
 	}
 }
