@@ -25,15 +25,18 @@ func (p *position) slot(key []byte) slot {
 	if p == nil {
 		return slot{}
 	}
-	// slices.BinarySearchFunc would cost a call for each step, for every member of an answer.
-	for slots := p.slots; len(slots) > 0; {
-		switch i := len(slots) / 2; {
-		case slots[i].key == string(key):
+	// This runs for every member of an answer, and among a few keys equality is much cheaper than order.
+	slots := p.slots
+	for len(slots) > 8 {
+		if half := len(slots) / 2; slots[half].key <= string(key) {
+			slots = slots[half:]
+		} else {
+			slots = slots[:half]
+		}
+	}
+	for i := range slots {
+		if slots[i].key == string(key) {
 			return slots[i]
-		case slots[i].key < string(key):
-			slots = slots[i+1:]
-		default:
-			slots = slots[:i]
 		}
 	}
 	return slot{}

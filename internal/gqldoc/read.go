@@ -50,7 +50,7 @@ func (o *Operation) read(body []byte, plain bool) (Answer, error) {
 		// A decoder reads a bytes.Buffer in place. What a client may make of odd names and strings is its own affair.
 		dec:   jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
 		seen:  map[Entity]struct{}{},
-		types: map[string]objectType{},
+		types: map[string]*objectType{},
 	}
 	if !plain {
 		r.top = o.top
@@ -92,7 +92,9 @@ type reader struct {
 	// ids is a stack of those of the objects that are open.
 	ids   []foundID
 	seen  map[Entity]struct{}
-	types map[string]objectType
+	types map[string]*objectType
+	// latest saves a look-up for each item of a list.
+	latest *objectType
 }
 
 type foundID struct {
@@ -102,6 +104,7 @@ type foundID struct {
 
 type objectType struct {
 	name          string
+	quoted        []byte
 	ids, expected []string
 }
 
@@ -155,8 +158,10 @@ func (r *reader) object(at level, p *position) {
 		}
 		start := r.offset() - len(name)
 		member := p.slot(unquoteBytes(name))
-		if field, _, ok := r.op.aliases.cut(name[1:]); ok {
-			member = slot{key: field, identifies: true, added: true}
+		if name[1] == r.op.aliases.prefix[0] {
+			if field, _, ok := r.op.aliases.cut(name[1:]); ok {
+				member = slot{key: field, identifies: true, added: true}
+			}
 		}
 		if !member.added {
 			s.keep(start)
@@ -220,13 +225,20 @@ func (r *reader) rootMember(key string, p *position) {
 	r.value(inRoot, p)
 }
 
-func (r *reader) collect(quotedType []byte, ids []foundID) {
-	t, ok := r.types[string(quotedType)]
-	if !ok {
-		t.name = unquote(quotedType)
-		t.ids, t.expected = r.op.ids.of(t.name), r.op.expected[t.name]
-		r.types[string(quotedType)] = t
+func (r *reader) objectType(quoted []byte) *objectType {
+	if r.latest != nil && bytes.Equal(r.latest.quoted, quoted) {
+		return r.latest
 	}
+	if r.latest = r.types[string(quoted)]; r.latest == nil {
+		name := unquote(quoted)
+		r.latest = &objectType{name: name, quoted: quoted, ids: r.op.ids.of(name), expected: r.op.expected[name]}
+		r.types[string(quoted)] = r.latest
+	}
+	return r.latest
+}
+
+func (r *reader) collect(quotedType []byte, ids []foundID) {
+	t := r.objectType(quotedType)
 	for _, field := range t.expected {
 		r.bare = r.bare || !slices.ContainsFunc(ids, func(id foundID) bool { return id.field == field })
 	}

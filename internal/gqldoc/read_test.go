@@ -141,6 +141,16 @@ func TestReadNoticesAMissingID(t *testing.T) {
 	}
 }
 
+func TestReadFindsEachOfManyPositions(t *testing.T) {
+	var fields, members []string
+	for i := range 100 {
+		fields = append(fields, fmt.Sprintf("p%d:product{name}", i))
+		members = append(members, fmt.Sprintf(`"p%d":{"__typename":"Product","id":%[1]d}`, i))
+	}
+	o := mustAnalyse(t, "{"+strings.Join(fields, " ")+"}", withSchema(t, shop))
+	equal(t, "entities", len(mustRead(t, o, `{"data":{`+strings.Join(members, ",")+"}}").Entities), 100)
+}
+
 // A place is where a name is, as gqlparser counts and as graphql-js does.
 type place struct {
 	name         string
