@@ -60,6 +60,9 @@ func isAnalytics(name, text string) bool {
 		"__utma", "__utmb", "__utmc", "__utmt", "__utmv", "__utmz", "__hstc", "__hssc", "__hssrc", "hubspotutk":
 		return true
 	}
+	if !strings.HasPrefix(name, "_") {
+		return false
+	}
 	for _, prefix := range [...]string{"_ga_", "_gat_", "_gac_", "_gcl_", "_dc_gtm_", "_hj", "_pk_id.", "_pk_ses.", "_pk_ref."} {
 		if strings.HasPrefix(name, prefix) {
 			return !strings.ContainsAny(name, ", \t")

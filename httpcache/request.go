@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/nametable"
 )
 
 // A request is an http.Request and what its headers mean to a cache.
@@ -57,7 +58,7 @@ var routingHeaders = [...]string{
 // meanings holds what each header of interest does to a request. A request has
 // few headers, so one pass over them is cheaper than asking for each of these.
 // Its role is beside it, so that the same pass does for a scope.
-var meanings = func() map[string]sense {
+var meanings = func() *nametable.Table[sense] {
 	m := map[string]meaning{
 		"Accept-Encoding":        meansCodings,
 		"Cache-Control":          meansDirectives,
@@ -86,7 +87,7 @@ var meanings = func() map[string]sense {
 	for name, meaning := range m {
 		senses[name] = sense{meaning, roles[name]}
 	}
-	return senses
+	return nametable.New(senses)
 }()
 
 type sense struct {
@@ -130,7 +131,7 @@ func (m *Middleware) inspect(r *http.Request) request {
 }
 
 func (q *request) note(name string, values []string) {
-	sense := meanings[name]
+	sense := meanings.Get(name)
 	if sense.role == roleUnknown && name != "Cookie" && !q.route.asksRefresh(name) {
 		if q.unknown < len(q.unknownNames) {
 			q.unknownNames[q.unknown] = name

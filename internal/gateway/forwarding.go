@@ -33,6 +33,9 @@ func (f *front) peerAt(remoteAddr string) peer {
 // varies on one of them is keyed on what the origin was really sent.
 func (p *peer) forward(h http.Header) {
 	for name := range h {
+		if !mayBeForwarding(name) {
+			continue
+		}
 		// CGI-style servers read an underscore as a hyphen, and no proxy writes one.
 		spoofed := strings.IndexByte(name, '_') >= 0
 		if spoofed && isForwarding(http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))) || !p.trusted && isForwarding(name) {
@@ -51,6 +54,11 @@ func (p *peer) forward(h http.Header) {
 	p.text = append(p.text, p.address[0]...)
 	p.chain = append(p.chain[:0], unsafe.String(&p.text[0], len(p.text)))
 	h["X-Forwarded-For"] = p.chain
+}
+
+// mayBeForwarding spares most of a browser's headers a closer look. The name is canonical.
+func mayBeForwarding(name string) bool {
+	return name != "" && (name[0] == 'X' || name[0] == 'F' || name[0] == 'T' || (name[0] == 'C' && !strings.HasPrefix(name, "Co")))
 }
 
 func isForwarding(name string) bool {

@@ -2,9 +2,12 @@ package hitpath
 
 import (
 	"bytes"
+	"encoding/binary"
 	"net/http"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 	"unsafe"
 
 	"golang.org/x/net/http/httpguts"
@@ -174,22 +177,48 @@ func (h *head) parseFields(fields []byte) verdict {
 
 // parseField puts the name in canonical form in place, as net/http would after it.
 func parseField(line []byte) (name, value string, ok bool) {
-	colon := bytes.IndexByte(line, ':')
-	if colon <= 0 {
+	colon, forms := 0, &canonicalBytes[1]
+	for ; colon < len(line) && forms[line[colon]] != 0; colon++ {
+		c := forms[line[colon]]
+		if line[colon], forms = c, &canonicalBytes[0]; c == '-' {
+			forms = &canonicalBytes[1]
+		}
+	}
+	if colon == 0 || colon == len(line) || line[colon] != ':' {
 		return "", "", false
 	}
-	upper := true
-	for i, c := range line[:colon] {
-		switch {
-		case !httpguts.IsTokenRune(rune(c)):
-			return "", "", false
-		case upper && 'a' <= c && c <= 'z':
-			line[i] = c - ('a' - 'A')
-		case !upper && 'A' <= c && c <= 'Z':
-			line[i] = c + ('a' - 'A')
-		}
-		upper = c == '-'
+	start, end := colon+1, len(line)
+	for start < end && (line[start] == ' ' || line[start] == '\t') {
+		start++
 	}
-	value = view(bytes.Trim(line[colon+1:], " \t"))
-	return view(line[:colon]), value, httpguts.ValidHeaderFieldValue(value)
+	for start < end && (line[end-1] == ' ' || line[end-1] == '\t') {
+		end--
+	}
+	value = view(line[start:end])
+	return view(line[:colon]), value, isPrintable(line[start:end]) || httpguts.ValidHeaderFieldValue(value)
+}
+
+// canonicalBytes has each byte of a name as it is inside a word, and at the start of one. It has zero for any other.
+var canonicalBytes = func() (forms [2][256]byte) {
+	for c := range byte(utf8.RuneSelf) {
+		if httpguts.IsTokenRune(rune(c)) {
+			forms[0][c], forms[1][c] = byte(unicode.ToLower(rune(c))), byte(unicode.ToUpper(rune(c)))
+		}
+	}
+	return forms
+}()
+
+// isPrintable reports whether text is eight bytes or more, all from space to tilde. It takes eight at a time.
+func isPrintable(text []byte) bool {
+	if len(text) < 8 {
+		return false
+	}
+	const ones = 0x0101010101010101
+	// The top bit of a byte is set by the subtraction if it is below a space, and by the addition if it is above a tilde.
+	outside := func(word uint64) uint64 { return (word - ' '*ones) | (word + ones) | word }
+	found := outside(binary.LittleEndian.Uint64(text[len(text)-8:]))
+	for ; len(text) >= 8; text = text[8:] {
+		found |= outside(binary.LittleEndian.Uint64(text))
+	}
+	return found&(0x80*ones) == 0
 }
