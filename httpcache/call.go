@@ -96,7 +96,7 @@ func (c *call) inspect(r *http.Request, route *route) request {
 	for name, values := range r.Header {
 		q.note(name, values)
 	}
-	q.credentials = 0 // they are in the key, so whoever finds a response may have it
+	q.tokens, q.cookies = 0, nil // they are in the key, so whoever finds a response may have it
 	switch {
 	case engine.ScopeOf(r.Context()).Bypass:
 		q.passFor(detailBypass)

@@ -28,11 +28,19 @@ func credentialOf(name string) credentialSet {
 	return 0
 }
 
+func (q *request) credentials() credentialSet {
+	if onlyAnalytics(q.cookies) {
+		return q.tokens
+	}
+	return q.tokens | credentialOf("Cookie")
+}
+
 // asker returns a hash of the request's credentials, which is never empty.
 func (q *request) asker() string {
 	var names varyNames
+	credentials := q.credentials()
 	for i, name := range credentialHeaders {
-		if q.credentials&(1<<i) != 0 {
+		if credentials&(1<<i) != 0 {
 			names = append(names, name)
 		}
 	}

@@ -81,7 +81,7 @@ func (f *fetch) failure(status int) *originError {
 	if f.unkeyed {
 		return &originError{status: status}
 	}
-	return &originError{status: status, anonymous: f.credentials == 0, asker: f.asker()}
+	return &originError{status: status, anonymous: f.credentials() == 0, asker: f.asker()}
 }
 
 // decline ends the load because its response cannot be shared. Its waiters and

@@ -26,7 +26,7 @@ func (q *request) identifiedOutside() bool {
 
 // identified reports whether the request has something that is known to say who is asking.
 func (q *request) identified() bool {
-	return q.credentials != 0 || q.identifiedOutside() ||
+	return q.tokens != 0 || q.credentials() != 0 || q.identifiedOutside() ||
 		slices.ContainsFunc(q.route.varyHeaders, func(name string) bool { return roles[name] == roleUnknown && q.Header[name] != nil })
 }
 
@@ -45,7 +45,7 @@ func (q *request) noteOuter(h http.Header) {
 	for _, line := range h["Set-Cookie"] {
 		set, _, _ := strings.Cut(line, ";")
 		renewed := false
-		for _, text := range cookies(q.Header["Cookie"]) {
+		for _, text := range cookies(q.cookies) {
 			renewed = renewed || text == trim(set)
 		}
 		q.newSession = q.newSession || !renewed
@@ -72,7 +72,7 @@ func (q *request) unkeyedCredentials(personal bool) credentialSet {
 	case q.identifiedOutside() || q.newSession:
 		return allCredentials // no Vary can name it, so the response must say that it is for everyone
 	}
-	return q.credentials
+	return q.credentials()
 }
 
 // mayHave reports whether a response that is stored under the request's key may be given to it.

@@ -126,7 +126,7 @@ func (o *object) setFields(h http.Header) {
 	}
 	slices.Sort(names)
 	var fields strings.Builder
-	fields.Grow(size + len(o.contentType) + len(o.etag))
+	fields.Grow(size + len(o.contentType) + len(o.etag) + len(o.varyLine))
 	for group := range notRepeated {
 		o.notModified, o.partial = o.partial, fields.Len()
 		for _, name := range names {
@@ -140,12 +140,15 @@ func (o *object) setFields(h http.Header) {
 			}
 		}
 	}
-	// Every hit reads all three, and one allocation is fewer cache misses.
-	end := fields.Len()
+	// Every hit reads all of these, and one allocation is fewer cache misses.
+	ends := [...]int{fields.Len(), 0, 0}
 	fields.WriteString(o.contentType)
+	ends[1] = fields.Len()
 	fields.WriteString(o.etag)
+	ends[2] = fields.Len()
+	fields.WriteString(o.varyLine)
 	text := fields.String()
-	o.fields, o.contentType, o.etag = text[:end], text[end:end+len(o.contentType)], text[end+len(o.contentType):]
+	o.fields, o.contentType, o.etag, o.varyLine = text[:ends[0]], text[ends[0]:ends[1]], text[ends[1]:ends[2]], text[ends[2]:]
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
@@ -173,7 +176,15 @@ func fieldLines(lines string) iter.Seq2[string, string] {
 
 // with returns the object with its whole body.
 func (o *object) with(b *body) *object {
-	whole := *o
+	// Every hit reads both, and one allocation is fewer cache misses.
+	whole := new(*o)
+	if o.ruling != nil {
+		both := &struct {
+			object
+			ruling
+		}{*o, *o.ruling}
+		whole, both.object.ruling = &both.object, &both.ruling
+	}
 	whole.body, whole.length = b, int64(len(b.original))
 	if o.sniff && len(b.original) > 0 {
 		whole.contentType = http.DetectContentType(b.original)
@@ -182,7 +193,7 @@ func (o *object) with(b *body) *object {
 	if o.etag == "" && o.status == http.StatusOK && !o.plain {
 		whole.etag, whole.madeETag = b.etag(), true
 	}
-	return &whole
+	return whole
 }
 
 // negotiates reports whether Larder chooses the coding by Accept-Encoding.

@@ -151,6 +151,7 @@ func (r *reply) lines() string {
 func (r *reply) setFields(h http.Header, lines string) {
 	// A handler's own Cache-Control replaces outer middleware's, but Larder's must not loosen it.
 	ruled, outerControl, outerCookie := r.object.ruling != nil && r.object.ruling.Control != "", h["Cache-Control"], h["Set-Cookie"] != nil
+	untouched := len(h) == 0
 	outerPrivate := ruled && outerControl != nil && isPrivate(h)
 	values, previous := make([]string, 0, strings.Count(lines, "\n")), ""
 	for name, value := range fieldLines(lines) {
@@ -158,11 +159,14 @@ func (r *reply) setFields(h http.Header, lines string) {
 			h[name] = append(h[name], value)
 			continue
 		}
-		if name == "Content-Type" && r.object.sniff && len(h[name]) > 0 {
+		if name == "Content-Type" && !untouched && r.object.sniff && len(h[name]) > 0 {
 			continue // outer middleware's default beats a guess
 		}
-		values, previous = append(values, value), name
-		setField(h, name, values[len(values)-1:])
+		if values, previous = append(values, value), name; untouched {
+			h[name] = slices.Clip(values[len(values)-1:])
+		} else {
+			setField(h, name, values[len(values)-1:])
+		}
 	}
 	switch {
 	case outerPrivate:

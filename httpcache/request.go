@@ -35,7 +35,10 @@ type request struct {
 	unknown      int
 	unknownNames [4]string
 
-	credentials      credentialSet
+	// tokens are its credentials but for cookies, which are read only if need be.
+	tokens  credentialSet
+	cookies []string
+
 	accepts, prefers codingSet
 	routed           bool // has one of the routingHeaders
 	conditional      bool
@@ -145,8 +148,10 @@ func (q *request) note(name string, values []string) {
 	case meansConditional:
 		q.conditional = true
 	case meansCredential:
-		if name != "Cookie" || !onlyAnalytics(values) {
-			q.credentials |= credentialOf(name)
+		if name == "Cookie" {
+			q.cookies = values
+		} else {
+			q.tokens |= credentialOf(name)
 		}
 	case meansDirectives:
 		// A client's no-cache and max-age are ignored, or any client could spend the origin's quota.
@@ -193,7 +198,7 @@ func (q *request) writes() bool {
 // class separates requests with credentials from those without, since a URL is
 // often cacheable for one kind only.
 func (q *request) class() uint8 {
-	if q.credentials != 0 || (q.route.renders && !q.anonymous()) {
+	if q.credentials() != 0 || (q.route.renders && !q.anonymous()) {
 		return 1
 	}
 	return 0
@@ -213,16 +218,16 @@ func (q *request) target() string {
 // A keyBuffer holds most keys on the stack.
 type keyBuffer [256]byte
 
-// appendKey appends the scheme, host and URL as the handler gets them, and then its scope.
+// appendKey appends the scheme, host and URL as the handler gets them or, under a scope, a hash.
 // The parts are separated by line feeds, which none of them can hold.
 func (q *request) appendKey(dst []byte) []byte {
 	if q.call != nil {
 		return q.call.appendKey(dst, q.Request)
 	}
-	if dst = q.appendURL(dst); q.personal || q.route.scope != "" {
-		dst = q.appendScope(dst)
+	if q.personal || q.route.scope != "" {
+		return q.appendScopedKey(dst)
 	}
-	return dst
+	return q.appendURL(dst)
 }
 
 func (q *request) appendURL(dst []byte) []byte {

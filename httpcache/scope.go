@@ -57,7 +57,7 @@ func cookies(lines []string) iter.Seq2[string, string] {
 }
 
 func (q *request) hasBypassCookie() bool {
-	for name := range cookies(q.Header["Cookie"]) {
+	for name := range cookies(q.cookies) {
 		if q.route.bypassCookies.Has(name) {
 			return true
 		}
@@ -87,17 +87,15 @@ func (q *request) appendKeyedNames(names []string) []string {
 	return slices.Compact(names)
 }
 
-// appendScope extends a URL's key with a hash of all else that a scope keys on.
-func (q *request) appendScope(key []byte) []byte {
+// appendScopedKey appends a hash of the URL and of all else that a scope keys on. So short a key
+// is compared without following a pointer, and with no line feed it cannot be taken for a URL's.
+func (q *request) appendScopedKey(dst []byte) []byte {
 	var buffer [1024]byte
-	text := q.appendKeyedLines(buffer[:0])
+	text := q.appendKeyedLines(append(q.appendURL(buffer[:0]), "\n\n"...))
 	if q.route.scope != ScopePublic {
 		text = appendParts(append(text, '\n'), q.user(), borrow(q.certificate()))
 	}
-	if len(text) == 0 {
-		return key
-	}
-	return keys.AppendHash(append(key, "\nfor "...), borrow(text))
+	return keys.AppendHash(dst, borrow(text))
 }
 
 // navigation stands for the Accept with which any browser asks for a page. They differ only in the images that they list.
@@ -204,7 +202,7 @@ func (q *request) normalise(r *http.Request) {
 
 // keepSessions removes the cookies with which an origin, not having been shown the client's own, would replace them.
 func (q *request) keepSessions(h http.Header) {
-	for name, text := range cookies(q.Header["Cookie"]) {
+	for name, text := range cookies(q.cookies) {
 		if len(h["Set-Cookie"]) > 0 && !q.route.sendsCookie(name, text) {
 			h["Set-Cookie"] = slices.DeleteFunc(slices.Clone(h["Set-Cookie"]), func(line string) bool {
 				set, _, _ := strings.Cut(line, "=")
