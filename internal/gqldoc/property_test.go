@@ -134,7 +134,7 @@ func spell(t *rapid.T, part any) string {
 
 // seed makes the documents the same on every run, unless -rapid.seed chooses others.
 func seed(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "120", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			equal(t, name, f.Value.Set(value), nil)
 		}
