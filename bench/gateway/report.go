@@ -36,7 +36,7 @@ func describeSetup(ctx context.Context, r *rig) string {
 	if !r.onTmpfs {
 		files = "on disk for want of a usable tmpfs, which may slow Varnish and nginx"
 	}
-	return setup + fmt.Sprintf("Medians of %d rounds of %v; %d connections (%d streams each over HTTP/2); caches of %d MiB; files %s.\n"+
+	return setup + fmt.Sprintf("Medians of %d rounds of %v; %d connections unless a scenario has its own (%d streams each over HTTP/2); caches of %d MiB; files %s.\n"+
 		"Where the server's core is not fully busy, the load generator is the limit: compare CPU per request.\n",
 		r.rounds, r.duration, connections, streamsPerConnection, r.budget/mib, files)
 }

@@ -123,7 +123,7 @@ func (h *head) parseFields(fields []byte) verdict {
 	r := &h.request
 	clear(r.Header)
 	h.values = h.values[:0]
-	hosts, lengths, pragma := 0, 0, false
+	hosts, lengths, pragma, seen := 0, 0, false, uint64(0)
 	h.isPost = r.Method == http.MethodPost
 	plain := true // nothing in it asks net/http for more than an answer
 	for len(fields) > 0 {
@@ -154,11 +154,14 @@ func (h *head) parseFields(fields []byte) verdict {
 			pragma = true
 		}
 		h.values = append(h.values, value)
-		if earlier := r.Header[name]; earlier != nil {
-			r.Header[name] = append(earlier, value)
-		} else {
-			r.Header[name] = h.values[len(h.values)-1 : len(h.values) : len(h.values)]
+		values := h.values[len(h.values)-1 : len(h.values) : len(h.values)]
+		// Few names are repeated, and most that are not can be told so without a look in the map.
+		if bit := uint64(1) << ((len(name)*7 + int(name[0]) + int(name[len(name)-1])) % 64); seen&bit == 0 {
+			seen |= bit
+		} else if earlier := r.Header[name]; earlier != nil {
+			values = append(earlier, value) //nolint:gocritic // it replaces earlier
 		}
+		r.Header[name] = values
 	}
 	if hosts != 1 || !httpguts.ValidHostHeader(r.Host) {
 		return doubtful
