@@ -115,21 +115,19 @@ func (g *core) readBody(c *call, r *http.Request, held *buffer) error {
 	if boundary := uploadBoundary(r.Header); boundary != "" {
 		_, _ = uploadedOperations(io.TeeReader(r.Body, held), boundary) // a malformed one is the origin's to answer
 		err = held.err
+		c.body = struct {
+			io.Reader
+			io.Closer
+		}{io.MultiReader(bytes.NewReader(held.data), r.Body), r.Body}
 	} else if r.ContentLength > held.limit {
 		err = errTooLarge
 	} else {
 		held.data = make([]byte, 0, min(max(r.ContentLength, 0), freeBytes))
 		_, err = io.CopyBuffer(held, struct{ io.Reader }{r.Body}, make([]byte, 4<<10))
+		c.body = io.NopCloser(bytes.NewReader(held.data))
 	}
 	if errors.Is(err, errTooLarge) {
 		return fmt.Errorf("%w: the limit is %d bytes", err, held.limit)
-	}
-	c.body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(held.data), r.Body), r.Body}
-	if uploadBoundary(r.Header) == "" {
-		c.body = io.NopCloser(bytes.NewReader(held.data))
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/gqldoc"
+	"github.com/larder-cache/larder/internal/policies"
 )
 
 // A plan is all that follows from a document, its operation's name and the schema.
@@ -188,9 +189,7 @@ func (p *plan) applyRules() {
 
 // tighten returns the stricter of two policies in each respect. The first may be nil.
 func tighten(a *larder.Policy, b larder.Policy) *larder.Policy {
-	if b.MaxAge == 0 && b.StaleWhileRevalidate == 0 && b.StaleIfError == 0 {
-		b.MaxAge, b.StaleWhileRevalidate = larder.Short.MaxAge, larder.Short.StaleWhileRevalidate
-	}
+	b = policies.WithWindows(b)
 	a = cmp.Or(a, &b)
 	strictest := larder.Policy{
 		MaxAge: min(a.MaxAge, b.MaxAge), StaleWhileRevalidate: min(a.StaleWhileRevalidate, b.StaleWhileRevalidate), StaleIfError: min(a.StaleIfError, b.StaleIfError),

@@ -144,8 +144,7 @@ func (a *assembly) note(p *part) {
 	a.bodies, a.version = append(a.bodies, p.object.body), append(a.version, p.object.body.etag()...)
 	d := p.object.control()
 	a.noStore = a.noStore || d.noStore
-	shared := d.public || d.sMaxAge.value > 0 || d.maxAge.value > 0
-	a.private = a.private || d.private || !shared || p.outcome.status == engine.Bypass
+	a.private = a.private || d.private || !d.saysShared() || p.outcome.status == engine.Bypass
 	for name := range split(p.object.varyLine, ",") {
 		a.private = a.private || (roles[name] != roleNegotiating && name != acceptEncoding)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/pattern"
+	"github.com/larder-cache/larder/internal/policies"
 )
 
 // A Problem is what is wrong or doubtful in a Config.
@@ -181,7 +182,7 @@ func (k *checker) checkEdge() {
 		k.warnIf(!route.suitsEdge(), ignored+"the key has headers or cookies, so set edge_obeys_vary if the CDN keys on those that Vary names")
 	}
 	if r.Policy != (larder.Policy{}) {
-		own := withWindows(r.Policy).MaxAge
+		own := policies.WithWindows(r.Policy).MaxAge
 		k.warnIf(r.EdgeMaxAge > own, "edge_max_age (%v) is longer than max_age (%v), so the CDN keeps what Larder holds to be stale", r.EdgeMaxAge, own)
 	}
 }

@@ -23,6 +23,9 @@ type seconds struct {
 	present bool
 }
 
+// saysShared reports whether they say public, or give a lifetime that a shared cache would use.
+func (d *directives) saysShared() bool { return d.public || d.sMaxAge.value > 0 || d.maxAge.value > 0 }
+
 // field returns where the directive with a lower-case name is kept, if anywhere.
 func (d *directives) field(name string) (*bool, *seconds) {
 	switch name {

@@ -246,7 +246,7 @@ func (x *exchange) record(o *outcome) {
 		return
 	}
 	if outer := engine.TraceOf(x.Context()); outer != nil {
-		outer.Inherit(false, engine.Answer{Status: engine.Stale, Age: o.age, Err: o.cause})
+		outer.Inherit(engine.Answer{Status: engine.Stale, Age: o.age, Err: o.cause})
 	}
 }
 

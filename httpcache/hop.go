@@ -182,7 +182,7 @@ func (f *fetch) receiveHop(h http.Header) {
 	}
 	if cause := upstreamCause(h); cause != nil {
 		// A rule's lifetime would make it fresh again.
-		f.load.Trace().Inherit(false, engine.Answer{Status: engine.Stale, Err: cause, Age: arrivalAge(h, 0, 0)})
+		f.load.Trace().Inherit(engine.Answer{Status: engine.Stale, Err: cause, Age: arrivalAge(h, 0, 0)})
 	}
 	ledger, position, _ := strings.Cut(first(h[hopHeader]), " ")
 	tags, control := strings.Fields(strings.Join(h[hopTagsHeader], " ")), h[hopControlHeader]

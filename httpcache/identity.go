@@ -26,6 +26,7 @@ func (q *request) identifiedOutside() bool {
 
 // identified reports whether the request has something that is known to say who is asking.
 func (q *request) identified() bool {
+	// A token comes first, since it spares the reading of the cookies.
 	return q.tokens != 0 || q.credentials() != 0 || q.identifiedOutside() ||
 		slices.ContainsFunc(q.route.varyHeaders, func(name string) bool { return roles[name] == roleUnknown && q.Header[name] != nil })
 }

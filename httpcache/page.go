@@ -7,6 +7,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/policies"
 )
 
 // This file holds the helpers for handlers.
@@ -18,10 +19,10 @@ func SetCacheControl(h http.Header, policy larder.Policy) {
 		setControl(h, keepNowhere)
 		return
 	}
-	policy, scope := withWindows(policy), "public"
+	policy, scope := policies.WithWindows(policy), "public"
 	if policy.Private {
 		// The next person to sign in on the same browser must not be shown it.
-		scope, h["Vary"] = "private", []string{(&ruling{keyedOn: userHeaders[:]}).varyLine(h["Vary"])}
+		scope, h["Vary"] = "private", []string{varyWith(h["Vary"], userHeaders[:])}
 	}
 	setControl(h, scope+", "+lifetimeControl(policy.MaxAge, policy.StaleWhileRevalidate, policy.StaleIfError))
 }

@@ -71,7 +71,7 @@ func invitesSharing(h http.Header) bool {
 			return true
 		}
 	}
-	return !d.private && !d.noStore && (d.public || d.sMaxAge.value > 0 || d.maxAge.value > 0)
+	return !d.private && !d.noStore && d.saysShared()
 }
 
 // guardUnstored is given the header of a response that does not come from a stored one, as it is sent.
@@ -83,7 +83,7 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 		q.keepSessions(h)
 	}
 	if q.route.keyedOn != nil && isRead(q.Method) && q.bypass == "" {
-		h["Vary"] = []string{(&ruling{keyedOn: q.route.keyedOn}).varyLine(h["Vary"])}
+		h["Vary"] = []string{varyWith(h["Vary"], q.route.keyedOn)}
 	}
 	switch {
 	case q.call != nil || !isRead(q.Method):

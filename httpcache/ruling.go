@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/policies"
 )
 
 // This file applies rules and policies to a response: how long Larder keeps it, and what the layers downstream are told.
@@ -97,13 +98,6 @@ func (d directives) forOneUser() directives {
 	return d
 }
 
-func withWindows(p larder.Policy) larder.Policy {
-	if p.MaxAge == 0 && p.StaleWhileRevalidate == 0 && p.StaleIfError == 0 {
-		p.MaxAge, p.StaleWhileRevalidate = larder.Short.MaxAge, larder.Short.StaleWhileRevalidate
-	}
-	return p
-}
-
 // under returns the directives with a policy's lifetime, and reports whether that applies to the status.
 func (d directives) under(p larder.Policy, status int) (_ directives, forced bool) {
 	switch {
@@ -114,7 +108,7 @@ func (d directives) under(p larder.Policy, status int) (_ directives, forced boo
 	case !succeeded(status):
 		return d, false
 	}
-	p = withWindows(p)
+	p = policies.WithWindows(p)
 	window := func(d time.Duration) seconds { return seconds{min(d, maxSeconds*time.Second), d > 0} }
 	maxAge := window(p.MaxAge).value
 	return directives{
@@ -223,15 +217,10 @@ func (r *ruling) replaces(name string) bool {
 	return r != nil && (name == "Vary" || (r.Control != "" && isControl(name)))
 }
 
-// varyLine returns the response's own Vary, with the headers that its key has.
+// varyLine returns the response's own Vary, with the headers that its key has. r may be nil.
 func (r *ruling) varyLine(lines []string) string {
-	if r != nil {
-		lines = slices.Clone(lines)
-		for _, name := range r.keyedOn {
-			if !slices.Contains(parseVary(lines), name) {
-				lines = append(lines, name)
-			}
-		}
+	if r == nil {
+		return varyWith(lines, nil)
 	}
-	return fieldValue(strings.Join(lines, ", "))
+	return varyWith(lines, r.keyedOn)
 }

@@ -25,6 +25,20 @@ func parseVary(lines []string) (names varyNames) {
 	return slices.Compact(names)
 }
 
+// varyWith returns the lines of a Vary as one, with those of the canonical names that it lacks.
+func varyWith(lines, names []string) string {
+	if len(names) > 0 {
+		listed := parseVary(lines)
+		lines = slices.Clip(lines)
+		for _, name := range names {
+			if !slices.Contains(listed, name) {
+				lines, listed = append(lines, name), append(listed, name)
+			}
+		}
+	}
+	return fieldValue(strings.Join(lines, ", "))
+}
+
 // matchesNothing also covers a malformed name, whose meaning cannot be known.
 func (v varyNames) matchesNothing() bool {
 	return slices.ContainsFunc(v, func(name string) bool { return name == "*" || !httpguts.ValidHeaderFieldName(name) })

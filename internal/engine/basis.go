@@ -32,7 +32,9 @@ func shareTrace(jobs []Job) {
 	for i := 1; i < len(jobs); i++ {
 		to := &jobs[i].trace
 		to.Include(from)
-		to.Inherit(from.private.Load(), from.Inherited())
+		if to.Inherit(from.Inherited()); from.private.Load() {
+			to.MakePrivate()
+		}
 		if from.exclusive.Load() {
 			to.MakeExclusive()
 		}

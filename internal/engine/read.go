@@ -277,5 +277,5 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 	if private {
 		outer.ReadPrivate(reading.Key.Space)
 	}
-	outer.Inherit(false, reading.Answer)
+	outer.Inherit(reading.Answer)
 }

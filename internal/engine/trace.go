@@ -127,7 +127,9 @@ func (t *Trace) Rest(on *Entry) {
 func (t *Trace) Adopt(part *Trace) {
 	t.Include(part)
 	t.privateBy.CompareAndSwap(nil, part.privateBy.Load())
-	t.Inherit(part.private.Load() || part.exclusive.Load(), part.Inherited())
+	if t.Inherit(part.Inherited()); part.private.Load() || part.exclusive.Load() {
+		t.MakePrivate()
+	}
 }
 
 // Include gives the value the tags that another has so far.
@@ -155,11 +157,8 @@ func (t *Trace) basesSoFar() []*basis {
 	return slices.Clip(t.bases)
 }
 
-// Inherit records whose a read that was made for the value was, and how it was answered.
-func (t *Trace) Inherit(private bool, answer Answer) {
-	if private {
-		t.private.Store(true)
-	}
+// Inherit records how a read that was made for the value was answered.
+func (t *Trace) Inherit(answer Answer) {
 	// Stale by age alone is the ordinary course of things, and the policy's own choice.
 	if answer.Status == Fallback || (answer.Status == Stale && !errors.Is(answer.Err, ErrAged)) {
 		t.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/larder-cache/larder/internal/hit"
+	"github.com/larder-cache/larder/internal/pattern"
 )
 
 // maxTarget is twice what most servers and CDNs take.
@@ -90,10 +91,7 @@ func (f *front) isTooLarge(r *http.Request) bool {
 
 const climbing = `the path holds a ".." segment`
 
-// climbs also ends a segment at a backslash, a path parameter and a fragment, as servers variously do.
-func climbs(path string) bool {
-	return slices.Contains(strings.FieldsFunc(path, func(c rune) bool { return strings.ContainsRune(`/\;#`, c) }), "..")
-}
+func climbs(path string) bool { return pattern.HasSegment(path, "..") }
 
 // hits returns the front of the hit path. It needs no limits: a GET that breaks
 // one has no stored response, and a POST that does is not offered.

@@ -140,15 +140,16 @@ func (p *Pattern) Covers(other *Pattern) bool {
 	return p.open == other.open
 }
 
-// Climbs reports whether an escaped path has a "." or ".." segment, so that a server
-// may take it for another. It also ends a segment at an escaped slash, a backslash, a
-// path parameter and a fragment, as servers variously do.
+// Climbs reports whether an escaped path has a "." or ".." segment, so that a server may take it for another.
 func Climbs(path string) bool {
-	if strings.IndexByte(path, '.') < 0 && strings.IndexByte(path, '%') < 0 {
-		return false
-	}
-	for part := range strings.FieldsFuncSeq(unescape(path), func(c rune) bool { return c == '/' || c == '\\' || c == ';' || c == '#' }) {
-		if part == "." || part == ".." {
+	return (strings.IndexByte(path, '.') >= 0 || strings.IndexByte(path, '%') >= 0) && HasSegment(unescape(path), ".", "..")
+}
+
+// HasSegment reports whether an unescaped path has one of the segments. It also ends
+// one at a backslash, a path parameter and a fragment, as servers variously do.
+func HasSegment(path string, segments ...string) bool {
+	for part := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' || c == '#' }) {
+		if slices.Contains(segments, part) {
 			return true
 		}
 	}
