@@ -1,0 +1,2 @@
+// Package edge keeps CDNs in step with a cache.
+package edge
