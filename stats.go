@@ -26,6 +26,26 @@ type Stats struct {
 
 	// Ledger is zero without a shared store.
 	Ledger LedgerStats `json:"ledger,omitzero"`
+	// Edges has the CDNs that were given to edge.New.
+	Edges []EdgeStats `json:"edges,omitempty"`
+}
+
+// EdgeStats describe the purging of one CDN. They are those of the node that purges it, a second or two old on any other.
+type EdgeStats struct {
+	Name string `json:"name"`
+	// Purging is set on that node.
+	Purging bool `json:"purging"`
+	// Pending counts the tags or paths that have not been purged once yet, and Lag is how long the oldest has waited.
+	Pending int           `json:"pending"`
+	Lag     time.Duration `json:"lag_ns"`
+	// Calls counts the calls that succeeded, Items what was in them, and Failures the other calls.
+	Calls    int64 `json:"calls"`
+	Items    int64 `json:"items"`
+	Failures int64 `json:"failures"`
+	// Collapses counts the backlogs that became one purge of everything.
+	Collapses int64 `json:"collapses"`
+	// Error says why the CDN or the store is failing, while it is.
+	Error string `json:"error,omitempty"`
 }
 
 // LedgerStats describe a cache's link to a shared ledger.
@@ -94,6 +114,9 @@ func (c *Cache) Stats() Stats {
 		OverheadBytes: from.Overhead,
 		InFlightBytes: from.InFlight,
 		Ledger:        LedgerStats(from.Ledger),
+	}
+	for _, edge := range from.Edges {
+		stats.Edges = append(stats.Edges, EdgeStats(edge))
 	}
 	for name, space := range from.Spaces {
 		var counts Counts

@@ -30,20 +30,21 @@ type Middleware struct {
 	http *httpcache.Middleware
 }
 
-// The paths that the HTTP cache is asked for, besides one for each scope.
+// The paths that the HTTP cache is asked for, besides one for each scope. No site has
+// such paths, so a CDN that is purged by path is never taken to reach a query through one.
 const (
-	pathUnruled = "/unruled"
-	pathPassing = "/passing"
+	pathUnruled = "/~gql/unruled"
+	pathPassing = "/~gql/passing"
 )
 
 func pathOf(scope httpcache.Scope) string {
 	switch scope {
 	case httpcache.ScopePublic:
-		return "/public"
+		return "/~gql/public"
 	case httpcache.ScopeAuto:
-		return "/auto"
+		return "/~gql/auto"
 	case httpcache.ScopeUser:
-		return "/user"
+		return "/~gql/user"
 	}
 	return pathUnruled
 }

@@ -170,7 +170,7 @@ func (a *assembly) reply(q *request, template *object) reply {
 	switch a.ruling.Control = sharedAskEachTime; {
 	case a.noStore:
 		a.ruling.Control = keepNowhere
-	case a.private:
+	case a.private || q.route.edges != nil:
 		a.ruling.Control = askEachTime
 	}
 	a.page = object{

@@ -259,6 +259,7 @@ func (x *exchange) refuse(status int, o outcome) {
 func (x *exchange) writeRefusal(status int, o outcome) {
 	o.stamp(x.w.Header())
 	x.w.Header().Set("Cache-Control", "no-store")
+	x.withholdFromEdges(x.w.Header())
 	http.Error(x.w, http.StatusText(status), status)
 }
 

@@ -42,6 +42,8 @@ type fetch struct {
 	hopControl []string
 
 	header http.Header
+	// judged are the terms of the response, once its head has come.
+	judged terms
 	stage  stage
 	// afterwards ends a response that is not filled, once the handler has returned.
 	afterwards func()

@@ -35,8 +35,8 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 		return
 	}
 
-	t := f.judgeResponse(status, h, nil)
-	why := t.refusal
+	f.judged = f.judgeResponse(status, h, nil)
+	why := f.judged.refusal
 	switch {
 	case why == "" && f.unvouched:
 		why = detailUnvouched
@@ -46,7 +46,7 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 		f.engine.Markers.Clear(f.key, f.class())
 		f.load.Abandon()
 	case why == "":
-		if why = f.beginFill(status, h, t); why == "" {
+		if why = f.beginFill(status, h, f.judged); why == "" {
 			return
 		}
 		f.decline(why)
@@ -171,7 +171,8 @@ func (f *fetch) revalidated(update http.Header) {
 func (f *fetch) receivePartial(h http.Header) {
 	_, total, _ := strings.Cut(first(h["Content-Range"]), "/")
 	size, known := parseDigits(total, maxOffset)
-	why := f.judgeResponse(http.StatusOK, h, nil).refusal
+	f.judged = f.judgeResponse(http.StatusOK, h, nil)
+	why := f.judged.refusal
 	switch {
 	case why != "":
 		f.decline(why)
@@ -236,6 +237,7 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 	f.copyHeader(h)
 	f.tagOuterLoad(f.load) // a Transport's caller goes on as soon as it has the head
 	f.guardUnstored(f.w.Header(), f.load.Trace(), why)
+	f.grantDownload(h, why)
 	f.afterwards = f.passTrailers
 	return true
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/edge"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/keys"
@@ -49,6 +50,9 @@ type Config struct {
 	BypassCookies []string
 	// Refresh is for the rules that allow it.
 	Refresh Refresh
+	// Edge is the CDNs in front of the Middleware, made for the same Cache. With it, a response gets their tag and
+	// lifetime headers if its rule has an EdgeMaxAge or its own header gives a lifetime, and is otherwise private.
+	Edge *edge.Edge
 	// EdgeObeysVary says that the CDN keys on the headers that Vary names. Most do not by
 	// default, so a response that depends on one is marked private for them.
 	EdgeObeysVary bool
@@ -93,7 +97,12 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	if len(config.BypassCookies) > 0 || config.OriginURL != "" {
 		name += fmt.Sprintf("\n%q %t %q", config.BypassCookies, config.EdgeObeysVary, config.OriginURL)
 	}
-	m.plain = config.plainRoute()
+	if m.plain = config.plainRoute(); m.plain.edges != nil {
+		if m.plain.edges.Engine != m.engine {
+			return nil, errors.New("httpcache: Config.Edge was made for another Cache, so it would not purge these responses")
+		}
+		name += fmt.Sprintf("\nedge %v %t", m.plain.edges.Controls, config.EdgeObeysVary)
+	}
 	if m.plain.space = m.newSpace(&config, name, false); m.plain.space == nil {
 		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
 	}
@@ -104,6 +113,9 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 		if route.space = m.newSpace(&config, name+"\n"+rule.fingerprint(&config), rule.AcrossDeploys); route.space != nil {
 			m.routes = append(m.routes, route)
 		}
+	}
+	if m.plain.edges != nil {
+		m.tagDeploy(&config, name)
 	}
 	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
@@ -131,13 +143,18 @@ func (m *Middleware) newSpace(config *Config, name string, acrossDeploys bool) *
 	if !e.Shared() {
 		return e.Space("http", new(byte))
 	}
-	deploy := cmp.Or(config.Deploy, e.Deploy)
-	if acrossDeploys {
-		deploy = ""
-	} else if deploy == "" && !config.Proxy {
-		deploy = thisBuild()
+	deploy := ""
+	if !acrossDeploys {
+		deploy = m.deploy(config)
 	}
 	return e.SharedSpace("http", m.storePrefix("http", name, deploy), storeCodec)
+}
+
+func (m *Middleware) deploy(config *Config) string {
+	if deploy := cmp.Or(config.Deploy, m.engine.Deploy); deploy != "" || config.Proxy {
+		return deploy
+	}
+	return thisBuild()
 }
 
 // newCore returns what a Middleware and a Transport have in common. It has no route yet.

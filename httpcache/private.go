@@ -31,18 +31,23 @@ func setControl(h http.Header, control string) {
 
 // privateControl returns a Cache-Control that says the same to a browser, and private to any other cache.
 func privateControl(lines []string) string {
-	kept := []string{"private"}
+	kept := directivesBut(lines, "public", "private", "s-maxage", "proxy-revalidate")
+	if len(kept) == 0 {
+		return askEachTime
+	}
+	return "private, " + strings.Join(kept, ", ")
+}
+
+// directivesBut returns the directives of a Cache-Control as they were written, except those that are named.
+func directivesBut(lines []string, names ...string) (kept []string) {
 	for _, line := range lines {
 		for directive := range split(line, ",;") {
-			if name, _, _ := strings.Cut(directive, "="); !isOneOf(trim(name), "public", "private", "s-maxage", "proxy-revalidate") {
+			if name, _, _ := strings.Cut(directive, "="); !isOneOf(trim(name), names...) {
 				kept = append(kept, fieldValue(directive))
 			}
 		}
 	}
-	if len(kept) == 1 {
-		return askEachTime
-	}
-	return strings.Join(kept, ", ")
+	return kept
 }
 
 // keepFromEdge leaves a response to browsers alone.
@@ -85,6 +90,7 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 	if q.route.keyedOn != nil && isRead(q.Method) && q.bypass == "" {
 		h["Vary"] = []string{varyWith(h["Vary"], q.route.keyedOn)}
 	}
+	defer q.withholdFromEdges(h)
 	switch {
 	case q.call != nil || !isRead(q.Method):
 	case why == detailRule || said.refusal != "" || (said.policy != nil && said.policy.NoStore):
@@ -94,11 +100,15 @@ func (q *request) guardUnstored(h http.Header, trace *engine.Trace, why detail) 
 	case q.personal, q.privateAtEdge(h), why == detailCookie, why == detailUnvouched,
 		q.route.scope != "" && q.bypass != "", q.route.renders && why == detailCredentials:
 		keepFromEdge(h)
-	case why == detailTooLarge || why == detailPartial || why == detailHead:
-		// These are downloads of a declared length, which a CDN is there for.
+	case isDownload(why):
 	case q.route.renders && invitesSharing(h):
 		keepFromEdge(h) // the handler may yet read one user's data
 	}
+}
+
+// isDownload reports whether a reason not to store a response means that it has a declared length, which a CDN is there for.
+func isDownload(why detail) bool {
+	return why == detailTooLarge || why == detailPartial || why == detailHead
 }
 
 // warnOfUserData reports a page that is meant to be shared and has read a per-user query.

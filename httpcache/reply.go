@@ -16,6 +16,7 @@ import (
 type reply struct {
 	object  *object
 	outcome outcome
+	grant   edgeGrant
 
 	// early is set if the handler may yet read one user's data.
 	early bool
@@ -31,7 +32,9 @@ type reply struct {
 // whole object. entry is nil if the object is not stored.
 func (m *Middleware) reply(q *request, entry *engine.Entry, o *object, result outcome, now engine.Instant) reply {
 	r := reply{object: o, outcome: result, status: o.status}
-	r.outcome.time(entry, now)
+	if r.outcome.time(entry, now); entry != nil && q.mayGrant(&r) && m.engine.Current(entry, now) {
+		q.grant(&r, entry)
+	}
 	held := q.held(o)
 	if held != 0 && held != anyCoding {
 		// A cache downstream may apply a 304 only to the response whose ETag it has (RFC 9111, 4.3.4).
@@ -84,7 +87,7 @@ func (r *reply) appendFields(dst []byte) []byte {
 	default:
 		dst = r.appendContentFields(append(dst, o.fields...))
 	}
-	dst = o.ruling.appendControl(dst, &r.outcome)
+	dst = r.appendControl(dst)
 	if o.etag != "" {
 		dst = append(r.appendETag(append(dst, "Etag: "...)), "\r\n"...)
 	}
@@ -170,7 +173,7 @@ func (r *reply) setFields(h http.Header, lines string) {
 	}
 	switch {
 	case outerPrivate:
-		h["Cache-Control"] = outerControl
+		setControl(h, strings.Join(outerControl, ", "))
 	case r.outcome.perUser:
 		keepPrivate(h)
 	case (r.early || (ruled && outerCookie)) && invitesSharing(h):

@@ -13,6 +13,8 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/glob"
+	"github.com/larder-cache/larder/internal/grant"
+	"github.com/larder-cache/larder/internal/ledger"
 	"github.com/larder-cache/larder/internal/pattern"
 	"github.com/larder-cache/larder/internal/urlquery"
 )
@@ -46,6 +48,10 @@ type route struct {
 	// splits is set if it has more than the headers that every scope does.
 	splits        bool
 	edgeObeysVary bool
+	// edges is nil without a Config.Edge. deploy is the tag by which they drop this build's responses, or zero.
+	edges         *grant.Edges
+	deploy        ledger.Tag
+	acrossDeploys bool
 
 	tags    []string
 	refresh *Refresh
@@ -82,7 +88,7 @@ func (r *Rule) splitsOnHeaders() bool {
 
 // plainRoute returns the route of requests that match no rule. It has no space yet.
 func (c *Config) plainRoute() *route {
-	r := &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary}
+	r := &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary, edges: c.edges()}
 	r.originURL, _ = url.Parse(c.OriginURL)
 	r.describeKey()
 	return r
@@ -92,7 +98,7 @@ func (c *Config) plainRoute() *route {
 func (c *Config) newRoute(rule *Rule) *route {
 	r := c.plainRoute()
 	r.pattern, _ = rule.pattern()
-	r.name, r.scope = rule.Host+rule.Path, rule.scope()
+	r.name, r.scope, r.acrossDeploys = rule.Host+rule.Path, rule.scope(), rule.AcrossDeploys
 	r.browser, r.edge, r.key, r.esi, r.origin = rule.BrowserMaxAge, rule.EdgeMaxAge, rule.Key, rule.ESI, rule.Origin
 	r.tags, r.varyCookies = slices.Clone(rule.Tags), slices.Clone(rule.Vary.Cookies)
 	r.bypassCookies = append(r.bypassCookies, rule.BypassCookies...)

@@ -25,6 +25,8 @@ type ruling struct {
 	Browser time.Duration `json:"browser,omitempty"`
 	// Replaced holds the response's own lines that are not sent, for a 304 to update.
 	Replaced string `json:"replaced,omitempty"`
+	// Edge is set under a Config.Edge. Control is then private, and the origin's tag headers are not sent.
+	Edge *edgeTerms `json:"edge,omitempty"`
 	// Declared is the handler's policy, which a 304 need not repeat.
 	Declared *larder.Policy `json:"declared,omitempty"`
 
@@ -47,7 +49,7 @@ func (q *request) rule(t *terms, status int, h http.Header, d directives, said *
 	if policy == nil && r.renders && !said.headerOnly && saysNothing(h) && q.anonymous() {
 		policy, short = &larder.Short, true
 	}
-	if policy == nil && r.keyedOn == nil {
+	if policy == nil && r.keyedOn == nil && r.edges == nil {
 		return d, false
 	}
 	t.ruling = &ruling{Declared: declared, Anonymous: (short && r.scope == "") || (said.missedUser && r.shares()), short: short && r.scope == "", keyedOn: r.keyedOn}
@@ -161,7 +163,11 @@ func (r *ruling) size() int64 {
 	if r == nil {
 		return 0
 	}
-	return 192 + int64(len(r.Control)+len(r.Replaced))
+	size := 192 + int64(len(r.Control)+len(r.Replaced))
+	if r.Edge != nil {
+		size += 48 + int64(len(r.Edge.Control))
+	}
+	return size
 }
 
 // tellDownstream has browsers and CDNs ask each time, unless the rule or the response gives them a lifetime.
@@ -170,6 +176,9 @@ func (q *request) tellDownstream(t *terms, status int, h http.Header, browser, e
 	private := ruling.Personal || q.privateAtEdge(h)
 	if !succeeded(asSuccess(status)) {
 		browser, edge = 0, 0
+	}
+	if q.route.edges != nil {
+		ruling.Edge, private = q.edgeTerms(t, h, browser, edge), true
 	}
 	switch {
 	case browser == 0 && edge == 0 && !saysNothing(h):
@@ -199,22 +208,30 @@ func wholeSeconds(d time.Duration) string {
 	return strconv.FormatInt(int64(min(d/time.Second, maxSeconds)), 10)
 }
 
-// appendControl appends the Cache-Control line. A browser counts Age against max-age,
-// so that is added to it, for as long as the response is fresh here.
-func (r *ruling) appendControl(dst []byte, o *outcome) []byte {
-	if r == nil || r.Control == "" {
+// appendControl appends the Cache-Control line, and those of a grant. A browser counts Age
+// against max-age, so that is added to it, for as long as the response is fresh here.
+func (r *reply) appendControl(dst []byte) []byte {
+	ruling, o, g := r.object.ruling, &r.outcome, &r.grant
+	if ruling == nil || ruling.Control == "" {
 		return dst
 	}
-	if dst = append(append(dst, "Cache-Control: "...), r.Control...); r.Browser > 0 {
-		maxAge := max(r.Browser, min(o.age.Truncate(time.Second)+r.Browser, o.age+o.ttl))
+	control := ruling.Control
+	if g.route != nil {
+		control = ruling.Edge.Control
+	}
+	if dst = append(append(dst, "Cache-Control: "...), control...); ruling.Browser > 0 {
+		maxAge := max(ruling.Browser, min(o.age.Truncate(time.Second)+ruling.Browser, o.age+o.ttl))
 		dst = strconv.AppendInt(append(dst, ", max-age="...), int64(min(maxAge/time.Second, maxSeconds)), 10)
+	}
+	if g.route != nil {
+		return g.route.edges.Append(dst, &g.lifetime, g.route.deploy, g.marks)
 	}
 	return append(dst, "\r\n"...)
 }
 
 // replaces reports whether a header of the response is not sent as it came. r may be nil.
 func (r *ruling) replaces(name string) bool {
-	return r != nil && (name == "Vary" || (r.Control != "" && isControl(name)))
+	return r != nil && (name == "Vary" || (r.Control != "" && isControl(name)) || (r.Edge != nil && slices.Contains(tagHeaders[:], name)))
 }
 
 // varyLine returns the response's own Vary, with the headers that its key has. r may be nil.

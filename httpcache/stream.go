@@ -25,6 +25,9 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 	if why := l.whyUnstored(); why != "" {
 		head.outcome.status, head.outcome.detail, head.outcome.timed = engine.Bypass, why, false
 	}
+	if x.mayGrant(&head) {
+		x.grant(&head, l.load.Sketch())
+	}
 	if held := x.held(o); held != 0 {
 		head.status = http.StatusNotModified
 		if held != anyCoding {

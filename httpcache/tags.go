@@ -108,9 +108,11 @@ func (m *Middleware) changedTags(own, target string, response http.Header) []str
 	return tags
 }
 
+var tagHeaders = [...]string{"Cache-Tag", "Surrogate-Key", "Xkey"}
+
 // headerTags returns the tags that an origin put on a response.
 func headerTags(h http.Header) (tags []string) {
-	for _, name := range [...]string{"Cache-Tag", "Surrogate-Key", "Xkey"} {
+	for _, name := range tagHeaders {
 		for _, line := range h[name] {
 			// Vendors differ on commas and spaces. A tag too many is harmless, and one
 			// too few is a missed invalidation, so every reading is kept.

@@ -33,9 +33,9 @@ type terms struct {
 	// plain is set for a Transport, whose caller would take a made ETag or a guessed type for the origin's.
 	plain bool
 	vary  varyNames
-	// modified is what If-Modified-Since is compared with.
-	modified time.Time
-	ruling   *ruling
+	// date is its own or that of its arrival, and modified is what If-Modified-Since is compared with.
+	date, modified time.Time
+	ruling         *ruling
 }
 
 // A statement is what is known of a response besides its head.
@@ -90,7 +90,6 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 		t.vary = slices.DeleteFunc(t.vary, func(name string) bool { return !isNeutral(name) })
 	} else if t.ruling != nil {
 		t.vary = q.variants(&t)
-		q.completeRuling(&t, status, h, &said)
 	}
 
 	now := time.Now()
@@ -98,7 +97,7 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 	if !dated {
 		date = now
 	}
-	if t.age = arrivalAge(h, now.Sub(date), said.delay); forced {
+	if t.date, t.age = date, arrivalAge(h, now.Sub(date), said.delay); forced {
 		t.age = 0 // a policy counts from the load, as a query's does: a CDN's Age could use all of it up
 	}
 	modified, hasModified := parseDate(first(h["Last-Modified"]))
@@ -113,10 +112,7 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 	case d.maxAge.present:
 		fresh = d.maxAge.value
 	case expires != nil:
-		// An invalid or repeated Expires has passed.
-		if at, ok := parseDate(first(expires)); ok && len(expires) == 1 {
-			fresh = min(at.Sub(date), maxSeconds*time.Second)
-		}
+		fresh = untilExpires(expires, date)
 	case !d.public && !heuristicallyCacheable(status):
 		t.refusal = detailStatus
 		return t
@@ -134,8 +130,18 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 	}
 	if t.lifetime == (engine.Lifetime{}) {
 		t.refusal = detailNoFreshness
+	} else if t.ruling != nil && !t.plain {
+		q.completeRuling(&t, status, h, &said)
 	}
 	return t
+}
+
+// untilExpires takes an invalid or repeated Expires to have passed.
+func untilExpires(lines []string, date time.Time) time.Duration {
+	if at, ok := parseDate(first(lines)); ok && len(lines) == 1 {
+		return max(0, min(at.Sub(date), maxSeconds*time.Second))
+	}
+	return 0
 }
 
 func refusal(q *request, status int, h http.Header, d directives, t terms) detail {

@@ -75,11 +75,7 @@ func (m *memory) holdBases(entry *Entry, change int32) {
 }
 
 // Renew gives the value the tags of the entry that it confirms or replaces, but none of that entry's past marks.
-func (t *Trace) Renew(old *Entry) {
-	var inherited Trace
-	inherited.Rest(old)
-	t.Tag(inherited.AllTags()...)
-}
+func (t *Trace) Renew(old *Entry) { t.Tag(old.AllTags()...) }
 
 // AllTags returns the tags so far, with those of the batches that were read.
 func (t *Trace) AllTags() []string {

@@ -80,10 +80,12 @@ type Engine struct {
 	spaces   map[any]*Space
 	pacers   []*pace.Pacer
 
-	closed  atomic.Bool
-	open    context.Context // ends with Close
-	shut    context.CancelFunc
-	sweeper sync.WaitGroup
+	purgers purgers
+
+	closing, closed atomic.Bool
+	open            context.Context // ends with Close
+	shut            context.CancelFunc
+	sweeper         sync.WaitGroup
 }
 
 // New starts an engine, which must be closed.
@@ -124,6 +126,7 @@ func (e *Engine) Close() (err error) {
 	if (e.store != nil || e.shared != nil) && !e.Closed() {
 		e.refreshes.drain(refreshGrace)
 	}
+	e.closePurgers()
 	if e.closed.Swap(true) {
 		return nil
 	}
@@ -229,6 +232,9 @@ func (e *Engine) Mark(ctx context.Context, kind ledger.Kind, tags ...string) err
 		e.invalidations.Add(1)
 	} else {
 		e.expirations.Add(1)
+	}
+	for _, p := range e.purgers.all() {
+		p.Marking(tags)
 	}
 	if e.shared != nil {
 		return e.shared.Mark(ctx, kind, hashTags(nil, tags))

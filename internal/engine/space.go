@@ -119,6 +119,7 @@ type Stats struct {
 	Invalidations, Expirations int64
 	// Ledger is zero without a shared one.
 	Ledger fleet.Status
+	Edges  []EdgeStats
 }
 
 // Stats returns a snapshot. Its counters are read one after another.
@@ -133,6 +134,9 @@ func (e *Engine) Stats() Stats {
 	}
 	if e.shared != nil {
 		stats.Ledger = e.shared.Status()
+	}
+	for _, p := range e.purgers.all() {
+		stats.Edges = append(stats.Edges, p.Stats())
 	}
 	e.spacesMu.Lock()
 	defer e.spacesMu.Unlock()

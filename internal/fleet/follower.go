@@ -76,9 +76,9 @@ type Follower struct {
 	failedAt Instant
 
 	lease   lease
-	tickets []*Ticket // waiting to be sent
-	unsent  unsent
-	awaited []*Ticket // sent, and waiting for other nodes, by position
+	tickets []*Ticket  // waiting to be sent
+	unsent  ledger.Set // made on this node, and not in the shared ledger
+	awaited []*Ticket  // sent, and waiting for other nodes, by position
 	// acknowledged is the highest position that every lease is known to have.
 	acknowledged uint64
 	// left is set once the last round has been made.
@@ -199,7 +199,7 @@ type Status struct {
 func (f *Follower) Status() Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	status := Status{State: "idle", Position: f.place.Load().position, Unsent: len(f.unsent.tags)}
+	status := Status{State: "idle", Position: f.place.Load().position, Unsent: len(f.unsent)}
 	switch {
 	case f.unreachable.Load():
 		status.State = "cut off"

@@ -135,7 +135,7 @@ func (f *Follower) awaitLeases(ctx context.Context, ticket *Ticket) error {
 
 // takeMarks moves as many waiting marks into a round as it can carry, the oldest first.
 func (f *Follower) takeMarks(r *round) {
-	if len(f.tickets)+len(f.unsent.tags) == 0 {
+	if len(f.tickets)+len(f.unsent) == 0 {
 		return
 	}
 	r.askers = map[store.Tag]int{}
@@ -151,8 +151,8 @@ func (f *Follower) takeMarks(r *round) {
 		}
 		taken[mark] = true
 	}
-	r.resent = f.unsent.take(store.MaxMarks)
-	for tag, kind := range r.resent.tags {
+	r.resent = f.unsent.Take(store.MaxMarks)
+	for tag, kind := range r.resent {
 		add(kindOf{tag, kind})
 	}
 	for len(f.tickets) > 0 && len(taken)+len(f.tickets[0].tags) <= store.MaxMarks {
@@ -249,7 +249,7 @@ func (f *Follower) keepForLater(ticket *Ticket) {
 	}
 	ticket.Position, ticket.Alone = f.Local.Mark(ticket.kind, f.Now(), ticket.tags...), true
 	for _, tag := range ticket.tags {
-		f.unsent.add(tag, ticket.kind, f.MaxUnsent)
+		f.unsent.Add(tag, ticket.kind, f.MaxUnsent)
 	}
 	f.Marked()
 }

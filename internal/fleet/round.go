@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/larder-cache/larder/internal/ledger"
 	"github.com/larder-cache/larder/internal/protect"
 	"github.com/larder-cache/larder/store"
 )
@@ -24,7 +25,7 @@ type round struct {
 	request store.Request
 	tickets []*Ticket
 	// resent are the marks that it has taken from those that were unsent.
-	resent unsent
+	resent ledger.Set
 	// askers counts, for each tag, the tickets and unsent marks that have it.
 	askers map[store.Tag]int
 }
@@ -57,7 +58,7 @@ func (f *Follower) untilNextRound() time.Duration {
 		return 0
 	case f.failures > 0:
 		return f.failedAt + min(minRetryPause<<min(f.failures-1, 8), maxRetryPause) - now
-	case f.asked || f.late == 1 || len(f.unsent.tags) > 0 || (l.id != "" && l.acknowledged < f.place.Load().position):
+	case f.asked || f.late == 1 || len(f.unsent) > 0 || (l.id != "" && l.acknowledged < f.place.Load().position):
 		return 0
 	case l.id != "" || f.late > 0:
 		return min(f.sentAt+renewEvery-now, f.untilNextPoll(now))
@@ -74,14 +75,14 @@ func (f *Follower) leave() {
 	defer f.mu.Unlock()
 	f.lease.wanted = false
 	f.distrust(f.Now())
-	for ok := !f.frozen(); ok && (f.lease.id != "" || len(f.tickets)+len(f.unsent.tags) > 0); {
+	for ok := !f.frozen(); ok && (f.lease.id != "" || len(f.tickets)+len(f.unsent) > 0); {
 		f.mu.Unlock()
 		ok = f.sync(ctx)
 		f.mu.Lock()
 	}
 	f.failAll(nil, ErrClosed)
 	f.left = true
-	if n := len(f.unsent.tags); n > 0 {
+	if n := len(f.unsent); n > 0 {
 		f.lost = fmt.Errorf("larder: closed with invalidations of %d tags that the ledger never got", n)
 		f.Log.Error(f.lost.Error())
 	}
@@ -188,7 +189,7 @@ func (f *Follower) roundAnswered(r *round, update store.Update) {
 		f.late = 0
 	}
 	// Not before: readers would wait in vain again, or the store may hold values that only this node knows to be invalid.
-	if caughtUp && f.late == 0 && len(f.unsent.tags) == 0 {
+	if caughtUp && f.late == 0 && len(f.unsent) == 0 {
 		f.unreachable.Store(false)
 	}
 }
@@ -197,7 +198,7 @@ func (f *Follower) roundFailed(r *round, err error) {
 	if f.open.Err() != nil && errors.Is(err, context.Canceled) {
 		// Close has cut it short, and the last round takes its marks.
 		f.tickets = append(r.tickets, f.tickets...)
-		f.unsent.merge(r.resent, f.MaxUnsent)
+		f.unsent.Merge(r.resent, f.MaxUnsent)
 		return
 	}
 	if f.failures == 0 {
@@ -205,6 +206,6 @@ func (f *Follower) roundFailed(r *round, err error) {
 	}
 	f.failures, f.failure, f.failedAt = f.failures+1, err, f.Now()
 	f.unreachable.Store(true)
-	f.unsent.merge(r.resent, f.MaxUnsent)
+	f.unsent.Merge(r.resent, f.MaxUnsent)
 	f.failAll(r.tickets, cutOff(err))
 }

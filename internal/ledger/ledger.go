@@ -68,6 +68,7 @@ type Ledger struct {
 	mu         sync.RWMutex
 	young, old generation
 	limit      int64 // bytes per generation
+	tails      []*Tail
 }
 
 const maxBuckets = 1 << 15
@@ -192,6 +193,9 @@ func (l *Ledger) add(tag Tag, kind Kind, position Position, at time.Duration) {
 	}
 	l.young.add(tag, kind, position, at)
 	l.bucket(tag).add(tag, position)
+	for _, tail := range l.tails {
+		tail.add(tag, kind)
+	}
 }
 
 func (l *Ledger) trim() {

@@ -1,0 +1,190 @@
+package httpcache
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/grant"
+	"github.com/larder-cache/larder/internal/ledger"
+)
+
+// This file is for a Config with an Edge. Every response is then private, unless it is
+// granted: sent with its tags and a lifetime, in the headers that the CDNs read.
+
+// edgeTerms are what a CDN may do with a response, while Larder holds it to be fresh.
+type edgeTerms struct {
+	// Control takes the place of the ruling's in a grant.
+	Control string `json:"control,omitempty"`
+	// MaxAge is zero if the response is never granted.
+	MaxAge               time.Duration `json:"max_age,omitempty"`
+	StaleWhileRevalidate time.Duration `json:"swr,omitempty"`
+	StaleIfError         time.Duration `json:"sie,omitempty"`
+}
+
+func (c *Config) edges() *grant.Edges {
+	if c.Edge == nil {
+		return nil
+	}
+	return grant.Of(c.Edge)
+}
+
+// tagDeploy gives one tag to all the responses that a new deploy would no longer serve.
+func (m *Middleware) tagDeploy(c *Config, name string) {
+	name = fmt.Sprintf("larder:deploy:%q %q", name, m.deploy(c))
+	for i := range c.Rules {
+		name += "\n" + c.Rules[i].fingerprint(c)
+	}
+	tag := ledger.Hash(name)
+	m.plain.edges.Serves(tag)
+	for _, r := range append(slices.Clip(m.routes), m.plain) {
+		if !r.acrossDeploys {
+			r.deploy = tag
+		}
+	}
+}
+
+// edgeTerms is for a storable response, given the lifetimes of its rule.
+func (q *request) edgeTerms(t *terms, h http.Header, browser, edge time.Duration) *edgeTerms {
+	e, edges := new(edgeTerms), q.route.edges
+	varies := slices.ContainsFunc(t.vary, func(name string) bool { return name != acceptEncoding })
+	if t.ruling.Personal || t.ruling.Anonymous || q.privateAtEdge(h) || (varies && !q.route.edgeObeysVary) {
+		return e
+	}
+	var kept []string
+	own := parseDirectives(h["Cache-Control"])
+	if browser > 0 || edge > 0 {
+		kept, own = []string{"public"}, directives{maxAge: seconds{present: browser > 0}}
+		if e.MaxAge, e.StaleWhileRevalidate = edge, t.lifetime.StaleWhileRevalidate; t.staleIfError {
+			e.StaleIfError = t.lifetime.StaleIfError
+		}
+		if t.noTransform {
+			kept = append(kept, "no-transform")
+		}
+	} else {
+		if kept = browserDirectives(h["Cache-Control"], edges.InCacheControl()); !own.maxAge.present && h["Expires"] != nil {
+			own.maxAge = seconds{untilExpires(h["Expires"], t.date), true}
+			kept = append(kept, "max-age="+wholeSeconds(own.maxAge.value))
+		}
+		e.follow(edgeDirectives(edges, h, own))
+	}
+	if e.MaxAge < time.Second {
+		return new(edgeTerms)
+	}
+	if !own.maxAge.present {
+		kept = append(kept, "max-age=0")
+	}
+	// No invalidation reaches a browser, so it must not take the CDN's window for its own.
+	if edges.InCacheControl() && e.StaleWhileRevalidate > own.staleWhileRevalidate.value && !own.mustRevalidate {
+		kept = append(kept, "must-revalidate")
+	}
+	e.Control = strings.Join(kept, ", ")
+	return e
+}
+
+// browserDirectives returns those of a Cache-Control that a grant does not write anew.
+func browserDirectives(lines []string, windowsToo bool) []string {
+	if windowsToo {
+		return directivesBut(lines, "s-maxage", "proxy-revalidate", "stale-while-revalidate", "stale-if-error")
+	}
+	return directivesBut(lines, "s-maxage", "proxy-revalidate")
+}
+
+// edgeDirectives returns what a response's own header says to the CDNs.
+func edgeDirectives(edges *grant.Edges, h http.Header, standard directives) directives {
+	for _, c := range edges.Controls {
+		if d, ok := parseTargeted(h[c.Name]); ok {
+			return d
+		}
+	}
+	if d, ok := parseTargeted(h["Cdn-Cache-Control"]); ok {
+		return d
+	}
+	return standard
+}
+
+func (e *edgeTerms) follow(d directives) {
+	if d.private || d.noStore || d.noCache {
+		return
+	}
+	if e.MaxAge = d.maxAge.value; d.sMaxAge.present {
+		e.MaxAge = d.sMaxAge.value
+	}
+	if !d.mustRevalidate && !d.proxyRevalidate {
+		e.StaleWhileRevalidate, e.StaleIfError = d.staleWhileRevalidate.value, d.staleIfError.value
+	}
+}
+
+// lifetime counts a response's time in Larder against its MaxAge. One that Larder keeps
+// for longer gets that again each time that it runs out, but never past its own end.
+func (e *edgeTerms) lifetime(o *outcome) grant.Lifetime {
+	age, period := int64(o.age/time.Second), int64(e.MaxAge/time.Second)
+	end := min((age/period+1)*period, max(period, int64((o.age+o.ttl)/time.Second)))
+	return grant.Lifetime{Age: age, Left: end - age, StaleWhileRevalidate: e.StaleWhileRevalidate, StaleIfError: e.StaleIfError}
+}
+
+// An edgeGrant is one answer's. It is none without a route.
+type edgeGrant struct {
+	route    *route
+	marks    []ledger.Tag
+	lifetime grant.Lifetime
+}
+
+// mayGrant reports whether an answer is one that a CDN could keep. The caller must also know that none of its
+// tags has been marked since its load began: the purge for that mark may have come before this answer does.
+func (q *request) mayGrant(r *reply) bool {
+	ruling := r.object.ruling
+	return q.route.edges != nil && ruling != nil && ruling.Edge != nil && ruling.Edge.MaxAge >= time.Second &&
+		!ruling.Anonymous && !q.claimed && !r.early && (r.outcome.status == engine.Hit || r.outcome.status == engine.Miss)
+}
+
+// grant gives an answer the tags of an entry, which may be nil.
+func (q *request) grant(r *reply, entry *engine.Entry) {
+	edges, lifetime := q.route.edges, r.object.ruling.Edge.lifetime(&r.outcome)
+	if entry == nil || lifetime.Left <= 0 {
+		return
+	}
+	if edges.Reaches != nil {
+		// Cloned, since on the gateway's hit path it is a view of the connection's buffer.
+		if target := strings.Clone(q.target()); !edges.Reaches(entry.AllTags(), target) {
+			path, _, _ := strings.Cut(target, "?")
+			edges.Engine.WarnOnce(q.route.space, "", time.Hour,
+				"larder: a response was kept from the CDN, because the paths that are given for one of its tags do not cover it", "path", path)
+			return
+		}
+	}
+	r.grant = edgeGrant{q.route, entry.AllMarks(), lifetime}
+}
+
+// withholdFromEdges is for a response that is not stored, and so has no tags for a purge to find.
+// CDNs keep one that says nothing for a time of their own.
+func (q *request) withholdFromEdges(h http.Header) {
+	if q.route.edges == nil {
+		return
+	}
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return isOneOf(name, tagHeaders[:]...) })
+	if isRead(q.Method) {
+		keepFromEdge(h)
+	}
+}
+
+// grantDownload is for a response that is passed on only for its size or for the part of it that was asked for.
+// Its length was declared, so it rests on nothing that its handler has yet to read.
+func (f *fetch) grantDownload(from http.Header, why detail) {
+	h, t := f.w.Header(), &f.judged
+	r := reply{object: &object{ruling: t.ruling}, outcome: outcome{status: engine.Miss, age: arrivalAge(from, 0, 0), ttl: t.lifetime.MaxAge - t.age}}
+	if !isDownload(why) || t.refusal != "" || f.unvouched || h["Set-Cookie"] != nil || !f.mayGrant(&r) {
+		return
+	}
+	f.load.Trace().Tag(headerTags(from)...)
+	if f.grant(&r, f.load.Sketch()); r.grant.route != nil {
+		delete(h, "Expires")
+		for name, value := range fieldLines(string(r.appendControl(nil))) {
+			h[name] = []string{value}
+		}
+	}
+}
