@@ -120,7 +120,7 @@ func (p *purger) Marking(tags []string) {
 
 // admit queues the marks of the first wave, once every node has them.
 func (p *purger) admit(ctx context.Context) {
-	w := &p.waves[0] // only the caller changes the waves
+	w := p.waves[0] // only the caller changes the waves
 	targets := p.targets(ctx, w.marks)
 
 	p.mu.Lock()
