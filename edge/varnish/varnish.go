@@ -33,7 +33,7 @@ type Config struct {
 // New returns the CDN for [edge.New]. It makes no call.
 func New(c Config) (edge.CDN, error) {
 	u, err := api.URL("url", c.URL)
-	err = api.Check("varnish", err, api.Word("method", c.Method), api.Word("header", c.Header), api.Word("soft header", c.SoftHeader))
+	err = api.Check("varnish", err, api.Word("method", c.Method), api.Word("header", c.Header), api.Word("soft_header", c.SoftHeader))
 	if err != nil {
 		return edge.CDN{}, err
 	}

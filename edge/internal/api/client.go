@@ -22,8 +22,6 @@ const (
 	Timeout = 10 * time.Second
 	// maxAnswer is several times the longest that is expected, which repeats a whole batch.
 	maxAnswer = 1 << 20
-	// maxWait keeps one mistaken header from holding purges back for a day.
-	maxWait = 15 * time.Minute
 	// maxQuoted is how much of an answer an error repeats.
 	maxQuoted = 300
 )
@@ -97,15 +95,18 @@ func (c Client) Call(ctx context.Context, method, url string, header http.Header
 	err = answer.Refusal("the purge was refused")
 	// A 503's Retry-After is not taken for a rate limit: Varnish puts one on every error.
 	if response.StatusCode == http.StatusTooManyRequests {
-		err = Limited(response, err)
+		err = Limited(response.Header, err)
 	}
 	return answer, err
 }
 
+// IsPage reports whether the body is HTML, which a proxy may send but no API does.
+func (a Answer) IsPage() bool { return strings.Contains(a.Header.Get("Content-Type"), "html") }
+
 // Refusal returns an error that gives a reason, the status, and the start of a body that is not a page.
 func (a Answer) Refusal(reason string) error {
 	text := a.status
-	if len(a.Body) > 0 && !strings.Contains(a.Header.Get("Content-Type"), "html") {
+	if len(a.Body) > 0 && !a.IsPage() {
 		text += ": " + string(a.Body)
 	}
 	return fmt.Errorf("%s: %s", reason, Quote(text, a.secret))
@@ -126,15 +127,13 @@ func Quote(text string, secrets ...string) string {
 
 // Limited returns the error for a response that is a refusal for the sake of a rate limit.
 // It waits for Retry-After, or else until a spent quota is back.
-func Limited(response *http.Response, cause error) error {
-	refusal := *response
-	refusal.StatusCode = http.StatusTooManyRequests // CloudFront's is 400
-	report := quota.Read(&refusal, time.Now())
+func Limited(header http.Header, cause error) error {
+	report := quota.Read(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header}, time.Now())
 	wait := report.RetryAfter
 	for _, q := range report.Quotas {
 		if report.RetryAfter == 0 && q.Remaining < 1 {
 			wait = max(wait, q.Reset)
 		}
 	}
-	return &larder.RateLimitError{RetryAfter: min(wait, maxWait), Err: cause}
+	return &larder.RateLimitError{RetryAfter: wait, Err: cause}
 }

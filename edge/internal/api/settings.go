@@ -7,19 +7,11 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 )
 
 // No error here quotes a value, which by mistake may be a secret.
-
-const (
-	// Gather suits a CDN whose calls are scarce or billed.
-	Gather = time.Second
-	// Echo suits one that is purged at once.
-	Echo = 250 * time.Millisecond
-)
 
 var identifier = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 
