@@ -25,6 +25,7 @@ func (c *Config) Check() yamlfile.Problems {
 	for _, err := range slices.Concat(c.checkSettings(), c.checkAddresses()) {
 		problems = append(problems, c.locate(err)...)
 	}
+	problems = append(problems, c.file.edge.problems...)
 	origins, originProblems := c.origins()
 	problems = append(problems, originProblems...)
 

@@ -73,6 +73,9 @@ func (g *Gateway) open() error {
 		}
 		o.proxy.reverse.Transport = limits.Transport(o.proxy.transport)
 	}
+	if err := g.openEdge(); err != nil {
+		return err
+	}
 	middleware, err := httpcache.New(g.cache, g.config.caching(g.origins))
 	if err != nil {
 		return err
@@ -215,6 +218,7 @@ func (g *Gateway) close() {
 		_ = g.adminServer.Close()
 	}
 	_ = g.cache.Close()
+	g.closeEdge()
 	if g.store != nil {
 		_ = g.store.Close()
 	}

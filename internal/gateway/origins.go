@@ -82,6 +82,7 @@ func (c *Config) caching(origins []*origin) httpcache.Config {
 		StaleIfUnreachable: cmp.Or(c.StaleIfUnreachable, -1),
 		BypassCookies:      c.file.bypassCookies,
 		Refresh:            c.file.refresh,
+		Edge:               c.file.edge.running,
 		EdgeObeysVary:      c.file.edgeObeysVary,
 	}
 	for _, r := range c.file.rules {
