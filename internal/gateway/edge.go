@@ -16,3 +16,11 @@ func (g *Gateway) closeEdge() {
 		transport.CloseIdleConnections()
 	}
 }
+
+// SpareEdge is for a gateway that no CDN stands in front of. Without a store it has nothing
+// to do with the CDNs, and yet would begin by purging them. With one it is a node like any other.
+func (c *Config) SpareEdge() {
+	if !c.hasStore() {
+		c.file.edge.cdns = nil
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/larder-cache/larder/edge"
 	"github.com/larder-cache/larder/graphql"
 	"github.com/larder-cache/larder/httpcache"
 )
@@ -30,3 +31,6 @@ func (c *Config) GraphQL() (graphql.Config, httpcache.Config) {
 	config, settings, _ := c.graphqlCaching(origins)
 	return config, settings
 }
+
+// CDNs returns those of the file.
+func (c *Config) CDNs() []edge.CDN { return c.file.edge.cdns }
