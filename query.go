@@ -87,7 +87,11 @@ func (q *Query[K, V]) request(scope *engine.Scope, key K) (engine.Request, error
 		return engine.Request{}, err
 	}
 	own := q.keyTag + string(id)
-	return q.requestFor(scope, key, own[len(q.keyTag):], own), nil
+	request := q.requestFor(scope, key, own[len(q.keyTag):], own)
+	if q.engine.KeepsRecipes() {
+		request.Recipe = q.recipeFor(key, request.Key.ID)
+	}
+	return request, nil
 }
 
 func (q *Query[K, V]) requestFor(scope *engine.Scope, key K, id, ownTag string) engine.Request {

@@ -32,7 +32,7 @@ func (q *Query[K, V]) Delete(ctx context.Context, key K) error {
 	if err != nil {
 		return err
 	}
-	request.Arg = nil // a repeat need not keep the key alive
+	request.Arg, request.Recipe = nil, nil // a repeat need not keep the key alive
 	return q.cache.invalidate(ctx, ledger.Hard, request.Tags[:1], func(ctx context.Context) error { return q.engine.Delete(ctx, q.one, request) })
 }
 

@@ -173,7 +173,7 @@ func (g *core) planFor(ctx context.Context, p *params) (made *plan, err error) {
 
 func (g *core) chooseWay(c *call, h http.Header) {
 	p := c.plan
-	c.refusal, c.plain = p.refusal, g.config.Verbatim || g.engine.Now() < engine.Instant(p.plainUntil.Load())
+	c.refusal, c.plain = p.refusal, g.sendsPlain(p)
 	if _, ok := withoutStreams(h["Accept"]); !ok || p.Incremental {
 		c.refusal = cmp.Or(c.refusal, refusalStream)
 	} else if p.Kind == gqldoc.Mutation && !g.config.Verbatim && !p.Unknown {
@@ -191,6 +191,11 @@ func (g *core) chooseWay(c *call, h http.Header) {
 	if c.way != passing {
 		c.url.RawQuery, c.url.ForceQuery = string(c.others), false
 	}
+}
+
+// sendsPlain reports whether nothing is to be added to a plan's document for now.
+func (g *core) sendsPlain(p *plan) bool {
+	return g.config.Verbatim || g.engine.Now() < engine.Instant(p.plainUntil.Load())
 }
 
 // withoutStreams returns an Accept without the types that come in parts, and reports whether it leaves any.

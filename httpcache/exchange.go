@@ -34,10 +34,11 @@ func (x *exchange) serve() {
 		x.pass(x.bypass)
 		return
 	}
-	if x.need == engine.NeedReload && !x.claimReload() {
+	if x.need == engine.NeedReload && x.order() == nil && !x.claimReload() {
 		x.need = engine.NeedServable
 	}
 	if x.view = x.engine.ViewFor(x.Context(), x.need); x.need == engine.NeedReload {
+		x.offerRecipe()
 		x.reload()
 		return
 	}
@@ -47,6 +48,7 @@ func (x *exchange) serve() {
 		if x.serveStored(found) {
 			return
 		}
+		x.offerRecipe()
 		key := engine.Key{Space: x.route.space, ID: string(id)}
 		unshareable := x.engine.Markers.Has(key, x.class(), found.now)
 		// Asked again only for another key, which a signpost has led to.

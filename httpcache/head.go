@@ -298,6 +298,6 @@ func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (e
 	}
 	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Shared: &o.body.shared, Age: age, Lifetime: t.lifetime})
 	// So that the client's next request gets the new response from any node. One that is cut off sends its mark later.
-	_ = f.load.Announced(f.Context())
+	f.noteStored(result.stored, f.load.Announced(f.Context()))
 	return entry
 }

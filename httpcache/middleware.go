@@ -170,7 +170,7 @@ func (m *Middleware) storePrefix(layer, name, deploy string) string {
 // refresh runs after the request that caused it has ended, so wrap a whole router
 // rather than its routes if it recycles its context values. chi's are taken care of.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return m.entrance(func(w http.ResponseWriter, r *http.Request) {
 		if m.engine.Shared() && r.Header[hopHeader] != nil {
 			m.serveHop(w, r, next)
 		} else {

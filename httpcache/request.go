@@ -174,7 +174,7 @@ func (q *request) note(name string, values []string) {
 	case meansRouting:
 		q.routed = true
 	case meansWarm:
-		q.need = engine.NeedFresh
+		q.need = q.warmingNeed()
 	case meansUpgrade:
 		// Some clients offer HTTP/2 on every request, and expect to be ignored.
 		if len(values) != 1 || values[0] != "h2c" {

@@ -134,6 +134,7 @@ func (l *Load) newEntry(key Key, content Content, tags []string) *Entry {
 		entry.scheduleAttention(entry.arrived + recheckAfter)
 	}
 	entry.checked.Store(uint64(l.stamp))
+	entry.remember(l.recipe)
 	return entry
 }
 

@@ -70,6 +70,7 @@ type Engine struct {
 	waits     waits
 	watched   *watchList
 	refreshes workers
+	reloads   reloads
 	sequence  atomic.Uint64
 
 	invalidations, expirations atomic.Int64

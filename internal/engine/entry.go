@@ -88,6 +88,7 @@ type Entry struct {
 	arrived   Instant // in this node's memory
 	size      int64
 	shared    *Shared
+	recipe    Recipe // nil unless it can be reloaded with nobody asking
 	refresh   atomic.Pointer[refreshState]
 	recheckAt atomic.Int64
 	// staleReads counts the reads that have wanted it refreshed.
@@ -216,5 +217,8 @@ func (e *Entry) resized(valueBytes int64) *Entry {
 	c.storedAs.Store(e.storedAs.Load())
 	c.scheduleAttention(Instant(e.recheckAt.Load()))
 	c.weigh(valueBytes)
+	if c.recipe = e.recipe; c.recipe != nil {
+		c.size += c.recipe.Size()
+	}
 	return c
 }

@@ -19,7 +19,7 @@ type fetch struct {
 }
 
 // beginFetch returns nil if the store is not worth asking.
-func (e *Engine) beginFetch(key Key, tags []string) *fetch {
+func (e *Engine) beginFetch(key Key, tags []string, recipe Recipe) *fetch {
 	s := e.shared
 	if !s.usable() {
 		e.storeFailed(key, nil)
@@ -28,7 +28,7 @@ func (e *Engine) beginFetch(key Key, tags []string) *fetch {
 	if e.flights.has(key) {
 		return nil // that load is asking
 	}
-	mine := &fetch{inquiry: inquiry{key: key, tags: tags, storeKey: key.inStore()}}
+	mine := &fetch{inquiry: inquiry{key: key, tags: tags, recipe: recipe, storeKey: key.inStore()}}
 	s.fetchesMu.Lock()
 	defer s.fetchesMu.Unlock()
 	if running := s.fetches[key]; running != nil {
@@ -87,7 +87,7 @@ func (e *Engine) Fetch(ctx context.Context, view *View, key Key, tags []string, 
 	if key.Space.codec == nil || view.cutOff {
 		return nil
 	}
-	if f := e.beginFetch(key, tags); f != nil {
+	if f := e.beginFetch(key, tags, view.recipe); f != nil {
 		return e.endFetch(ctx, f, key.Space.codec, false, held)
 	}
 	return nil
@@ -132,7 +132,7 @@ func (r *reader) fetchAll(readings []Reading) {
 			reading := &some[i]
 			reading.found = r.LookupAt(reading.Key, now)
 			if reading.done = r.serve(reading, reading.found, now); !reading.done {
-				reading.fetch = r.beginFetch(reading.Key, reading.Tags)
+				reading.fetch = r.beginFetch(reading.Key, reading.Tags, reading.Recipe)
 			}
 		}
 		for i := range some {

@@ -18,6 +18,8 @@ type inquiry struct {
 	key Key
 	// tags are those that the key implies.
 	tags []string
+	// recipe is offered to the copy.
+	recipe Recipe
 	// storeKey is what is read. If raw is set, that is not an entry.
 	storeKey    string
 	raw         bool
@@ -141,6 +143,7 @@ func (e *Engine) copyIn(q *inquiry, codec *Codec, private bool, held *Entry) *En
 		return nil
 	}
 	entry.private = private
+	entry.remember(q.recipe)
 	entry.checked.Store(uint64(q.stamp))
 	if q.expiredAt != never {
 		entry.expire(q.expiredAt)

@@ -77,6 +77,8 @@ type loadTerms struct {
 	cutOff    bool // its reader could not confirm anything that is stored
 	// codec is set if its value is kept in the store too.
 	codec *Codec
+	// recipe is offered to its entry.
+	recipe Recipe
 }
 
 func (e *Engine) newLoad(key Key, previous *Entry, tags []string, stamp ledger.Position, terms loadTerms) *Load {
@@ -91,6 +93,9 @@ func (e *Engine) newLoad(key Key, previous *Entry, tags []string, stamp ledger.P
 		key:       key,
 	}
 	load.trace.load, load.callers = load, load.firstCaller[:0]
+	if load.recipe == nil && previous != nil {
+		load.recipe = previous.recipe // a refresh offers none
+	}
 	// Checked after the stamp is taken: "not modified" would otherwise give a new
 	// stamp to a value that was invalidated since the leader found it.
 	if previous != nil && e.validate(previous) {

@@ -44,12 +44,12 @@ func (e *Engine) Peek(ctx context.Context, source *Source, request Request) Answ
 		if found != nil && r.view.Fresh(found, now) {
 			break
 		}
-		if f := e.beginFetch(request.Key, request.Tags); f != nil {
+		if f := e.beginFetch(request.Key, request.Tags, request.Recipe); f != nil {
 			e.endFetch(ctx, f, source.Codec, source.Private, found)
 		}
 	case found == nil || found.recheckDue(now):
 		// A load that never starts: it only stamps the copy from the store.
-		e.consultStore(e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, codec: source.Codec}))
+		e.consultStore(e.newLoad(request.Key, found, request.Tags, e.Position(), loadTerms{private: source.Private, codec: source.Codec, recipe: request.Recipe}))
 	}
 	if !r.scope.Bypass {
 		r.standIn(&reading, nil)

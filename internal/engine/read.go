@@ -45,6 +45,8 @@ type Request struct {
 	Tags []string
 	// Arg is handed to the source.
 	Arg any
+	// Recipe, which may be nil, is offered to its entry.
+	Recipe Recipe
 }
 
 // Answer is the outcome of a read: an entry with its status, or an error.
@@ -171,7 +173,7 @@ var errRecursive = errors.New("larder: a loader read the key that it is loading"
 // begin answers from memory, or else begins or joins a load.
 func (r *reader) begin(reading *Reading) (answered bool) {
 	terms := r.terms()
-	terms.insistent = reading.insistent
+	terms.insistent, terms.recipe = reading.insistent, reading.Recipe
 	for {
 		now := r.Now()
 		if !terms.transient {

@@ -30,6 +30,7 @@ func (e *Engine) sweepUntilClosed() {
 // up to the ledger's position, so that trimming old marks does not cost them
 // their validity. No read depends on it for a right answer.
 func (e *Engine) sweep(now Instant) {
+	e.scanForReloads() // while the invalid entries still have their recipes
 	for entry := range e.memory.entries.Values() {
 		if e.Closed() {
 			return

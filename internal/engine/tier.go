@@ -92,6 +92,7 @@ func (e *Engine) placeByClock(load *Load, stored *envelope.Envelope, overwritten
 		return nil
 	}
 	entry.private = load.private
+	entry.remember(load.recipe)
 	entry.scheduleAttention(entry.arrived + recheckAfter)
 
 	// The copy is as old as the load that made it, not as this one.

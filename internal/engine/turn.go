@@ -82,7 +82,7 @@ func (e *Engine) tryLocks(jobs []Job) (ready, waiting []Job) {
 			if job.turn.owner == "" {
 				job.turn.owner = s.newOwner(forLoad)
 			}
-			a.lock = inquiry{key: job.key, tags: job.Load.tags, storeKey: job.key.inStore(), owner: job.turn.owner}
+			a.lock = inquiry{key: job.key, tags: job.Load.tags, recipe: job.recipe, storeKey: job.key.inStore(), owner: job.turn.owner}
 			a.batch = s.locks.add(&a.lock)
 		}
 	}

@@ -26,6 +26,8 @@ type View struct {
 	loadsBegun uint64
 	// need is that of a request to the HTTP cache.
 	need Need
+	// recipe is what it has offered, if anything.
+	recipe Recipe
 }
 
 // ViewFor is View for a request to the HTTP cache, whose loads then have the need.
@@ -44,7 +46,7 @@ func (v *View) Need() Need { return v.need }
 
 func (v *View) terms(key Key) loadTerms {
 	return loadTerms{
-		page: true, cutOff: v.cutOff, codec: key.Space.codec,
+		page: true, cutOff: v.cutOff, codec: key.Space.codec, recipe: v.recipe,
 		patient: v.need != NeedServable, replaces: v.need == NeedReload, warming: v.need == NeedFresh,
 	}
 }

@@ -19,7 +19,7 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	// A node that is behind would take the marks that it has yet to hear of for later ones than the value.
 	called := e.Now()
 	view := e.View(context.WithoutCancel(ctx))
-	load := e.newLoad(request.Key, nil, request.Tags, view.position, loadTerms{private: source.Private, codec: source.Codec})
+	load := e.newLoad(request.Key, nil, request.Tags, view.position, loadTerms{private: source.Private, codec: source.Codec, recipe: request.Recipe})
 	var lock heldLock
 	var storedTags []string
 	if e.shared != nil && load.codec != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/larder-cache/larder/admin"
 	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/hitpath"
 	"github.com/larder-cache/larder/store/storeurl"
@@ -60,6 +61,7 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 }
 
 func (g *Gateway) open() error {
+	engine.Of(g.cache).DeclareBareContexts()
 	g.origins, _ = g.config.origins() // Check has found no problem
 	for _, o := range g.origins {
 		o.proxy = newProxy(o.url, &g.config, g.log)

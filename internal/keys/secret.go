@@ -25,6 +25,18 @@ func encodeSecret(dst []byte, v reflect.Value, _ int) ([]byte, error) {
 	return AppendHash(append(dst, secretMark...), v.String()), nil
 }
 
+// HoldsSecret reports whether a key, whose text is given, has a Secret in it.
+func (e *Encoder[K]) HoldsSecret(key K, text string) bool {
+	if e.kind == reflect.String {
+		return false
+	}
+	if strings.HasPrefix(text, "#") { // hashed for its length
+		whole, _ := e.encode(nil, reflect.ValueOf(new(key)).Elem(), 0) // it has been encoded before
+		text = string(whole)
+	}
+	return strings.Contains(text, secretMark)
+}
+
 // Settings returns the whole canonical text of a value that holds no Secret.
 func Settings(settings any) (string, error) {
 	if settings == nil {

@@ -34,3 +34,10 @@ func Fork(ctx context.Context) context.Context {
 	}
 	return ctx
 }
+
+// A Resumer is a handler that needs values of Larder's own from its request's context.
+type Resumer interface {
+	// Suspend returns a function that gives them to another context, and the memory which that holds.
+	// It keeps no reference to ctx. The function is nil if the request is not to be made again.
+	Suspend(ctx context.Context) (resume func(context.Context) context.Context, size int64)
+}
