@@ -62,6 +62,8 @@ func Define[K, V any](cache *Cache, name string, policy Policy, load func(contex
 	if err != nil {
 		q.err = fmt.Errorf("larder: query %q: %w", name, err)
 		q.engine.Log.Error("larder: a query's definition was refused", "query", name, "error", err)
+	} else {
+		q.engine.Register(name, q.readKeys)
 	}
 	return q
 }
@@ -116,7 +118,7 @@ func (q *Query[K, V]) prepare(name string) (err error) {
 	prefix := fmt.Sprintf("%s:%s:v%d:%s:", config.Name, name, o.Version, fingerprint[:12])
 	q.space = q.engine.QuerySpace(name, prefix, reflect.TypeFor[V]())
 	// Tags leave out all but the name, so that two versions invalidate each other.
-	q.tag, q.keyTag = "larder:query:"+name, keyTagPrefix+name+":"
+	q.tag, q.keyTag = engine.QueryTag(name), keyTagPrefix+name+":"
 	q.connect()
 	return nil
 }

@@ -1,7 +1,12 @@
 package larder
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
 	"unsafe"
 
 	"github.com/larder-cache/larder/internal/deep"
@@ -46,4 +51,38 @@ func (r *recipe[K, V]) Reload(ctx context.Context, need engine.Need) error {
 		return engine.ErrNotShared
 	}
 	return readings[0].Announced(ctx)
+}
+
+// readKeys is the query's engine.KeyReader.
+func (q *Query[K, V]) readKeys(texts []json.RawMessage) (recipes []engine.Recipe, err error) {
+	switch keyType := reflect.TypeFor[K](); {
+	case q.policy.Private:
+		return nil, errors.New("it is per user, so only that user's request can load it")
+	case q.policy.NoStore:
+		return nil, errors.New("its policy stores nothing")
+	case len(texts) == 0 && keyType.Kind() == reflect.Struct && keyType.Size() == 0:
+		return []engine.Recipe{&recipe[K, V]{query: q}}, nil
+	}
+	// Two reloads of one key would each remove the other's value.
+	seen, recipes := map[string]bool{}, make([]engine.Recipe, len(texts))
+	for i, text := range texts {
+		r := &recipe[K, V]{query: q}
+		// A misspelt field or a null would otherwise name another key.
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.DisallowUnknownFields()
+		if err = decoder.Decode(&r.key); string(text) == "null" {
+			err = errors.New("it is null")
+		}
+		var id []byte
+		if err == nil {
+			id, err = q.keys.Append(nil, &r.key)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("keys[%d] is not a key of the type %v: %w", i, reflect.TypeFor[K](), err)
+		}
+		if !seen[string(id)] {
+			seen[string(id)], recipes[i] = true, r
+		}
+	}
+	return recipes, nil
 }

@@ -29,6 +29,9 @@ var unread = &gqldoc.Answer{Plain: true}
 func (c *call) queryTags(answer *gqldoc.Answer) (_ []string, ok bool) {
 	p, schemaless := c.plan, c.plan.knowledge.Schema == nil || c.plan.Unknown
 	tags := append(make([]string, 0, len(answer.Entities)+16), Everything)
+	if p.Name != "" {
+		tags = append(tags, engine.QueryTag(p.Name))
+	}
 	arguments, askedFor := expansion{raw: c.variables}, map[string][]string{}
 	tags = append(tags, p.types...)
 	for i := range p.Roots {

@@ -265,6 +265,7 @@ func (f *fetch) claimUser(personal bool) {
 // its Vary gives it.
 func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 	f.load.Trace().Tag(headerTags(h)...)
+	f.load.Trace().Tag(f.userTags(o)...)
 	f.claimUser(t.personal())
 	var buffer keyBuffer
 	id := f.appendKey(buffer[:0])

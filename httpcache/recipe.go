@@ -191,6 +191,8 @@ func (r *recipe) Makes(key engine.Key, value any) bool {
 	return isVariantFor(&q, key, o)
 }
 
+func (r *recipe) Address() (host, target string) { return r.host, r.target }
+
 func (r *recipe) Size() int64 { return r.size }
 
 func (r *recipe) Reload(ctx context.Context, need engine.Need) error {

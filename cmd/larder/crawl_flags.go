@@ -29,14 +29,23 @@ type crawlFlags struct {
 	gateway.Config `embed:"" group:"A gateway inside this command, which also takes the other flags and variables of serve:"`
 }
 
-// BeforeReset makes the gateway's flags optional in warm and export, and hides most. kong calls it
+// shownFlags has, for each other command that takes the flags of serve, those that its help shows.
+var shownFlags = map[string][]string{
+	"warm":       {"origin", "config", "store", "budget-requests", "budget-per"},
+	"export":     {"origin", "config", "store", "budget-requests", "budget-per"},
+	"invalidate": {"config", "admin", "admin-token", "store", "name"},
+	"expire":     {"config", "admin", "admin-token", "store", "name"},
+	"rebuild":    {"config", "admin", "admin-token"},
+}
+
+// BeforeReset makes the gateway's flags optional in those commands, and hides most. kong calls it
 // before it checks for missing flags or prints any help, that of all commands included.
 func (*commands) BeforeReset(parsed *kong.Context) error { //nolint:unparam // kong sets the signature
 	for _, command := range parsed.Model.Children {
 		for _, flag := range command.Flags {
-			if flag.Group != nil && (command.Name == "warm" || command.Name == "export") {
+			if shown := shownFlags[command.Name]; flag.Group != nil && shown != nil {
 				flag.Required = false
-				flag.Hidden = !slices.Contains([]string{"origin", "config", "store", "budget-requests", "budget-per"}, flag.Name)
+				flag.Hidden = !slices.Contains(shown, flag.Name)
 			}
 		}
 	}

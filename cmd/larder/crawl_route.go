@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -25,14 +24,11 @@ func (c *crawlFlags) listenAddress() (urllist.Address, error) {
 	if err != nil {
 		return urllist.Address{}, errors.New("--listen must be an address such as 127.0.0.1:8080")
 	}
-	if net.ParseIP(host).IsUnspecified() {
-		host = ""
-	}
 	scheme := "http://"
 	if c.TLSCert != "" {
 		scheme = "https://"
 	}
-	return parseSite("--listen", scheme+net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	return parseSite("--listen", scheme+net.JoinHostPort(reachable(host), port))
 }
 
 // connect returns the gateway's address, and a function to call when it is no longer needed.

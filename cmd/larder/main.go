@@ -20,11 +20,14 @@ import (
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Cache a site or API."`
-	Check   checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
-	Warm    warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
-	Export  exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve      serveCommand   `cmd:"" help:"Cache a site or API."`
+	Check      checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
+	Invalidate markCommand    `cmd:"" help:"Remove entries by tag, URL, user or query, so that they are never served again."`
+	Expire     markCommand    `cmd:"" help:"Make entries stale, so that they are reloaded but can still stand in."`
+	Rebuild    rebuildCommand `cmd:"" help:"Load a query or URLs now, and replace what is stored."`
+	Warm       warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
+	Export     exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
+	Version    versionCommand `cmd:"" help:"Print the version."`
 }
 
 func main() {

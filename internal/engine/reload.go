@@ -35,6 +35,8 @@ const (
 // reloads is the work that ReloadSoon has been given. Its goroutines exist only while there is some.
 type reloads struct {
 	keepsRecipes, bareContexts atomic.Bool
+	// queries has a KeyReader for each name.
+	queries sync.Map
 
 	mu   sync.Mutex
 	tags map[ledger.Tag]struct{} // for the next scan

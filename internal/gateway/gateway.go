@@ -158,7 +158,7 @@ func (g *Gateway) listenAdmin(middleware *httpcache.Middleware) error {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
-	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags}))
+	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags, Site: g.site(middleware)}))
 	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
 }

@@ -19,6 +19,12 @@ import (
 // ErrMalformed leaves the URL out, because its query may hold a secret.
 var ErrMalformed = errors.New("the URL is malformed")
 
+// A Page is the engine.Recipe of a response.
+type Page interface {
+	// Address returns the host, and the path and query as the rules have them.
+	Address() (host, target string)
+}
+
 // An Order has the HTTP cache load a request's response and replace the stored one on every node.
 // It travels in the context, so that no client can give one.
 type Order struct{ result atomic.Pointer[error] }
