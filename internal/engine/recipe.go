@@ -41,9 +41,6 @@ func (v *View) Offer(recipe Recipe) { v.recipe = recipe }
 // Offered reports whether Offer has been called.
 func (v *View) Offered() bool { return v.recipe != nil }
 
-// LoadTimeout returns the time that a load may take.
-func (e *Engine) LoadTimeout() Instant { return e.loadTimeout }
-
 // remember gives a recipe, which may be nil, to an entry that has been weighed and that nobody else has yet.
 func (e *Entry) remember(recipe Recipe) {
 	if recipe != nil && !e.private && !e.signpost() && recipe.Makes(e.key, e.Value) {
