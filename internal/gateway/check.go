@@ -27,6 +27,7 @@ func (c *Config) Check() yamlfile.Problems {
 	}
 	origins, originProblems := c.origins()
 	problems = append(problems, originProblems...)
+	problems = append(problems, c.checkWebhooks()...)
 
 	caching := c.caching(origins)
 	for _, found := range caching.Check() {

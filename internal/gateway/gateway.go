@@ -126,7 +126,11 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 		front.next, answer = endpoint.before(front.next), endpoint.hitsBefore(answer)
 		takesPost = func(r *http.Request) bool { return endpoint.isPlainlyFor(r) && !front.isTooLarge(r) }
 	}
-	g.server = g.newServer(front)
+	hooks, err := g.newWebhooks(middleware)
+	if err != nil {
+		return err
+	}
+	g.server, answer = g.newServer(hooks.before(front)), hooks.hitsBefore(answer)
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
 	g.server.Protocols.SetHTTP2(true)
