@@ -51,13 +51,13 @@ func (hooks webhooks) hitsBefore(next hit.Func) hit.Func {
 	if len(hooks) == 0 {
 		return next
 	}
-	var paths []string
+	var endpoints []*endpoint
 	for path := range hooks {
-		paths = append(paths, (&url.URL{Path: path}).EscapedPath())
+		endpoints = append(endpoints, &endpoint{path: (&url.URL{Path: path}).EscapedPath()})
 	}
 	return func(r *http.Request, dst []byte) (hit.Response, bool) {
-		for _, path := range paths {
-			if (&endpoint{path: path}).isPlainlyFor(r) {
+		for _, e := range endpoints {
+			if e.isPlainlyFor(r) {
 				return hit.Response{}, false
 			}
 		}
