@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,9 @@ func New(cache *larder.Cache, config Config) (http.Handler, error) {
 	config.Tolerance = cmp.Or(config.Tolerance, 5*time.Minute)
 	if config.URLTags == nil {
 		config.URLTags = urlTag
+	}
+	if slices.ContainsFunc(parsed.rules, func(r *rule) bool { return r.Reload || r.Func != nil }) {
+		engine.Of(cache).KeepRecipes()
 	}
 	return &handler{compiled: parsed, config: config, cache: cache, engine: engine.Of(cache)}, nil
 }

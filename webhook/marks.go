@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/urltag"
 )
 
@@ -54,9 +55,14 @@ func urlTag(rawURL string) ([]string, error) {
 
 // record makes every mark whatever fails, since each takes effect in this process even then.
 func (m *marks) record(ctx context.Context, cache *larder.Cache) (count int, err error) {
-	hard, soft := distinct(m.Hard), distinct(m.Soft)
-	err = errors.Join(cache.Invalidate(ctx, hard...), cache.Expire(ctx, soft...))
-	return len(hard) + len(soft), err
+	mark := func(kind func(context.Context, ...string) error, tags []string) {
+		if tags = slices.Compact(slices.Sorted(slices.Values(tags))); len(tags) > 0 {
+			count, err = count+len(tags), errors.Join(err, kind(ctx, tags...))
+			// After each mark, before the sweeper frees its entries. What is still fresh is left alone.
+			engine.Of(cache).ReloadSoon(m.Reload)
+		}
+	}
+	mark(cache.Invalidate, m.Hard)
+	mark(cache.Expire, m.Soft)
+	return count, err
 }
-
-func distinct(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }

@@ -53,7 +53,7 @@ func (h *handler) callOnce(ctx context.Context, r *http.Request, rules []*rule, 
 		}
 		return given, err
 	}
-	// The cache may keep a loader, which must then neither hold the payload nor call the functions again.
+	// The cache may run a loader after Get has returned, when it must not call the functions.
 	var pending atomic.Pointer[func() (marks, error)]
 	pending.Store(&call)
 	defer pending.Store(nil)
@@ -66,7 +66,7 @@ func (h *handler) callOnce(ctx context.Context, r *http.Request, rules []*rule, 
 	return receipt.Value, err
 }
 
-// isFirstSight notes a payload, and reports whether that was news. In doubt it was not.
+// isFirstSight notes a payload, and reports whether that was news.
 func (h *handler) isFirstSight(ctx context.Context, payload string) bool {
 	var first atomic.Bool
 	_, err := larder.Get(ctx, h.cache, receiptPrefix+"payload:"+payload, receiptPolicy, func(context.Context) (bool, error) {

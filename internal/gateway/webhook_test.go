@@ -132,3 +132,22 @@ func TestWebhookProblemsHaveTheirLines(t *testing.T) {
 		}
 	}
 }
+
+func TestWebhookReloadsAPageWithNoReader(t *testing.T) {
+	t.Parallel()
+	var version atomic.Int64
+	asked := make(chan struct{}, 10)
+	origin := serveOrigin(t, http1, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, version.Add(1))
+		asked <- struct{}{}
+	})
+	g := startGateway(t, http1, origin.URL, configFlag(t, `
+rules: [{path: "/p/{id}", max_age: 1h, scope: public, tags: ["p:{id}"]}]
+webhooks: [{path: /hook, kind: github, secret: a, events: {push: {tags: ["p:{id}"], reload: true}}}]`))
+	g.get("/p/1").is("MISS", "1")
+	receive(t, asked)
+	equal(t, "the status", g.deliver("/hook", "a", "push", `{"id":1}`).StatusCode, 200)
+	receive(t, asked)
+	equal(t, "the page", g.get("/p/1").text, "2")
+	equal(t, "the origin's requests", version.Load(), 2)
+}
