@@ -28,6 +28,7 @@ func (c *Config) Check() yamlfile.Problems {
 	problems = append(problems, c.file.edge.problems...)
 	origins, originProblems := c.origins()
 	problems = append(problems, originProblems...)
+	problems = append(problems, c.checkWebhooks()...)
 
 	caching := c.caching(origins)
 	for _, found := range caching.Check() {

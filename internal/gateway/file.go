@@ -18,6 +18,7 @@ type fromFile struct {
 	rules          []rule
 	graphql        *graphqlSection // nil if there is none
 	edge           edgeSection
+	webhooks       []*webhookSection
 	bypassCookies  []string
 	refresh        httpcache.Refresh
 	edgeObeysVary  bool
@@ -70,6 +71,7 @@ func (c *Config) keys() yamlfile.Keys {
 	}
 	keys["graphql"] = func(v *yamlfile.Value) { c.file.graphql = c.readGraphQL(v) }
 	keys["edge"] = c.file.edge.read
+	keys["webhooks"] = c.readWebhooks
 	keys["bypass_cookies"] = &c.file.bypassCookies
 	keys["edge_obeys_vary"] = &c.file.edgeObeysVary
 	refresh := &c.file.refresh
