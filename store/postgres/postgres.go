@@ -16,18 +16,13 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/larder-cache/larder/internal/pgclient"
 	"github.com/larder-cache/larder/store"
 	"github.com/larder-cache/larder/store/internal/sqlstore"
 )
 
-const (
-	// ledgerConns is the size of the ledger's pool. Most of its calls queue for one row, so more would not help.
-	ledgerConns = 3
-	// patience bounds the work that no caller's context does: connecting, setting up, pruning and polling.
-	patience = 5 * time.Second
-	// closeGrace is how long Close lets connections end politely.
-	closeGrace = 250 * time.Millisecond
-)
+// ledgerConns is the size of the ledger's pool. Most of its calls queue for one row, so more would not help.
+const ledgerConns = 3
 
 // Options are the settings of a store. The zero value has the defaults.
 type Options struct {
@@ -80,11 +75,20 @@ func Open(ctx context.Context, url string) (*Store, error) {
 
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.OpenTimeout)
 	defer cancel()
-	if err := s.ensureSchema(ctx); isRefusal(err) {
+	if err := s.ensureSchema(ctx); pgclient.IsRefusal(err) {
 		s.Close()
 		return nil, failed(err)
 	}
 	return s, nil
+}
+
+func parseURL(url string) (*pgxpool.Config, Options, error) {
+	config, own, err := pgclient.ParseURL(url)
+	options := Options{Schema: own["schema"]}
+	if text, ok := own["max_marks"]; ok {
+		options.MaxMarks, err = sqlstore.ParseMaxMarks(text)
+	}
+	return config, options, err
 }
 
 // New returns a store that keeps its entries through a pool that the caller owns.
@@ -109,9 +113,7 @@ func newStore(config *pgxpool.Config, entries *pgxpool.Pool, options Options) (*
 	s := &Store{options: options, entries: entries, ownsEntries: entries == nil}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.sockets, s.sever = context.WithCancel(context.Background())
-	config.ConnConfig.DialFunc = dialUntil(s.sockets, config.ConnConfig.DialFunc)
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, patience)
-	config.BeforeClose = hangUpIfBroken(config.BeforeClose)
+	pgclient.Bound(s.sockets, config)
 
 	small := config.Copy()
 	small.MaxConns, small.MinConns, small.MinIdleConns = ledgerConns, 0, 0
@@ -155,7 +157,7 @@ func (s *Store) Close() error {
 	s.mu.Unlock()
 
 	defer s.sever()
-	defer time.AfterFunc(closeGrace, s.sever).Stop()
+	defer time.AfterFunc(pgclient.CloseGrace, s.sever).Stop()
 	s.workers.Wait()
 	s.ledger.Close()
 	if s.ownsEntries {
@@ -179,5 +181,5 @@ func failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("postgres store: %w", explain(err))
+	return fmt.Errorf("postgres store: %w", pgclient.Explain(err))
 }

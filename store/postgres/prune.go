@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"time"
+
+	"github.com/larder-cache/larder/internal/pgclient"
 )
 
 const (
@@ -32,7 +34,7 @@ func (s *Store) pruneIfDue() {
 // pruneOnce reports whether there is more to do. After a failure, the next round does it.
 func (s *Store) pruneOnce() (more bool) {
 	// Close lets a step finish if it is quick, or a process that lives briefly would never prune.
-	ctx, cancel := context.WithTimeout(s.sockets, patience)
+	ctx, cancel := context.WithTimeout(s.sockets, pgclient.Patience)
 	defer cancel()
 	err := s.call(ctx, s.entries, "CALL %q.prune($1)", []any{int64(pruneStep)}, &more)
 	return err == nil && more

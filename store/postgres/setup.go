@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/larder-cache/larder/internal/pgclient"
 	"github.com/larder-cache/larder/store"
 	"github.com/larder-cache/larder/store/internal/sqlstore"
 )
@@ -78,9 +79,9 @@ func (s *Store) ensureSchema(ctx context.Context) error {
 }
 
 func (s *Store) setUp(a *attempt) {
-	ctx, cancel := context.WithTimeout(s.life, patience)
+	ctx, cancel := context.WithTimeout(s.life, pgclient.Patience)
 	defer cancel()
-	a.err = withConn(ctx, s.ledger, func(conn *pgx.Conn) error {
+	a.err = pgclient.WithConn(ctx, s.ledger, func(conn *pgx.Conn) error {
 		if err := conn.PgConn().Exec(ctx, setupScript(s.options.Schema)).Close(); err != nil {
 			return fmt.Errorf("setting up schema %s: %w", s.options.Schema, err)
 		}

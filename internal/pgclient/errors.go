@@ -1,4 +1,4 @@
-package postgres
+package pgclient
 
 import (
 	"crypto/tls"
@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// isRefusal tells an error that needs someone to act from one that may pass by itself.
-func isRefusal(err error) bool {
+// IsRefusal tells an error that needs someone to act from one that may pass by itself.
+func IsRefusal(err error) bool {
 	if err == nil {
 		return false
 	}
@@ -72,8 +72,8 @@ func causes(err error) []error {
 	return attempts
 }
 
-// explain puts a failure to connect on one line, with any refusal first. pgx gives a line to every attempt.
-func explain(err error) error {
+// Explain puts a failure to connect on one line, with any refusal first. pgx gives a line to every attempt.
+func Explain(err error) error {
 	connect, ok := errors.AsType[*pgconn.ConnectError](err)
 	if !ok {
 		return err
@@ -85,9 +85,9 @@ func explain(err error) error {
 		case lacksBinding(cause):
 			text += " (remove channel_binding=require, or give the server TLS and SCRAM passwords)"
 		case wantsReadOnly(cause):
-			text += " (the store must write, so set target_session_attrs=primary)"
+			text += " (Larder must write, so set target_session_attrs=primary)"
 		}
-		if isRefusal(cause) {
+		if IsRefusal(cause) {
 			refusals = append(refusals, text)
 		} else {
 			others = append(others, text)
@@ -106,8 +106,8 @@ type rewordedError struct {
 func (e *rewordedError) Error() string { return e.text }
 func (e *rewordedError) Unwrap() error { return e.err }
 
-// isMissing reports whether the schema, or a table or routine in it, has been dropped.
-func isMissing(err error) bool { return hasCode(err, "3F000", "42P01", "42883") }
+// IsMissing reports whether the schema, or a table or routine in it, has been dropped.
+func IsMissing(err error) bool { return hasCode(err, "3F000", "42P01", "42883") }
 
 // isReadOnly reports whether the connection leads to a server that cannot write, such as a standby.
 // 0A000 is a standby's answer to the use of an unlogged table.

@@ -1,15 +1,34 @@
-package postgres
+// Package pgclient is how the Postgres store and the outbox reach their server: reading
+// its URL, connecting, calling, listening, and wording errors without the password.
+package pgclient
 
 import (
+	"cmp"
 	"context"
 	"net"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-func withConn(ctx context.Context, pool *pgxpool.Pool, use func(*pgx.Conn) error) error {
+const (
+	// Patience bounds the work that no caller's context does: connecting, setting up, pruning and polling.
+	Patience = 5 * time.Second
+	// CloseGrace is how long connections are given to end politely.
+	CloseGrace = 250 * time.Millisecond
+)
+
+// Bound keeps a pool from waiting long for a silent server, and closes its sockets when life ends.
+func Bound(life context.Context, config *pgxpool.Config) {
+	config.ConnConfig.DialFunc = dialUntil(life, config.ConnConfig.DialFunc)
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, Patience)
+	config.BeforeClose = hangUpIfBroken(config.BeforeClose)
+}
+
+// WithConn lends use a connection, and drops it afterwards if it is of no further use.
+func WithConn(ctx context.Context, pool *pgxpool.Pool, use func(*pgx.Conn) error) error {
 	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package postgres
+package pgclient
 
 import (
 	"errors"
@@ -8,8 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/larder-cache/larder/store/internal/sqlstore"
 )
 
 // foreignParameters mean something only to another client. They come with the URLs of Prisma and Supabase.
@@ -18,39 +16,40 @@ var foreignParameters = []string{
 	"max_connection_lifetime", "max_idle_connection_lifetime", "sslaccept", "supa",
 }
 
-// parseURL never quotes the URL, or an error that does: in a malformed one, any part may be the password.
-func parseURL(url string) (*pgxpool.Config, Options, error) {
+// ParseURL returns a pool's configuration and, apart from it, the parameters that are the store's own.
+//
+// It never quotes the URL, or an error that does: in a malformed one, any part may be the password.
+func ParseURL(url string) (*pgxpool.Config, map[string]string, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	if scheme = strings.ToLower(scheme); scheme != "postgres" && scheme != "postgresql" {
-		return nil, Options{}, errors.New("the URL must begin with postgres:// or postgresql://")
+		return nil, nil, errors.New("the URL must begin with postgres:// or postgresql://")
 	}
 	// Otherwise part of a password would be taken for the host or the database, which errors name.
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?") {
-		return nil, Options{}, errors.New("malformed URL: write @, / and ? in a password or a parameter as %40, %2F and %3F")
+		return nil, nil, errors.New("malformed URL: write @, / and ? in a password or a parameter as %40, %2F and %3F")
 	}
 	config, err := pgxpool.ParseConfig(scheme + "://" + rest)
 	if err != nil {
-		return nil, Options{}, malformed(err)
+		return nil, nil, malformed(err)
 	}
 
 	if err := checkTLS(&config.ConnConfig.Config); err != nil {
-		return nil, Options{}, err
+		return nil, nil, err
 	}
 
 	// pgx would send the parameters that it does not know to the server.
 	params := config.ConnConfig.RuntimeParams
-	options := Options{Schema: params["schema"]}
-	if text, ok := params["max_marks"]; ok {
-		if options.MaxMarks, err = sqlstore.ParseMaxMarks(text); err != nil {
-			return nil, Options{}, err
+	own := map[string]string{}
+	for _, name := range []string{"schema", "max_marks"} {
+		if value, ok := params[name]; ok {
+			own[name] = value
+			delete(params, name)
 		}
 	}
-	delete(params, "schema")
-	delete(params, "max_marks")
 	for _, name := range foreignParameters {
 		delete(params, name)
 	}
-	return config, options, nil
+	return config, own, nil
 }
 
 // checkTLS refuses settings that cannot be met, and those of Prisma's that it would be unsafe to ignore.
