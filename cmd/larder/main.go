@@ -24,6 +24,7 @@ type commands struct {
 	Check   checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
 	Warm    warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
 	Export  exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
+	Outbox  outboxCommand  `cmd:"" help:"Work with the Postgres outbox."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

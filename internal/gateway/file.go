@@ -17,6 +17,7 @@ import (
 type fromFile struct {
 	rules          []rule
 	graphql        *graphqlSection // nil if there is none
+	outbox         *outboxSection  // nil if there is none
 	bypassCookies  []string
 	refresh        httpcache.Refresh
 	edgeObeysVary  bool
@@ -68,6 +69,7 @@ func (c *Config) keys() yamlfile.Keys {
 		}
 	}
 	keys["graphql"] = func(v *yamlfile.Value) { c.file.graphql = c.readGraphQL(v) }
+	keys["outbox"] = func(v *yamlfile.Value) { c.file.outbox = readOutbox(v) }
 	keys["bypass_cookies"] = &c.file.bypassCookies
 	keys["edge_obeys_vary"] = &c.file.edgeObeysVary
 	refresh := &c.file.refresh

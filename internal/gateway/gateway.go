@@ -17,6 +17,7 @@ import (
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/hitpath"
+	"github.com/larder-cache/larder/outbox"
 	"github.com/larder-cache/larder/store/storeurl"
 )
 
@@ -30,6 +31,8 @@ type Gateway struct {
 	cache   *larder.Cache
 	store   storeurl.Store // nil if there is none
 	origins []*origin      // the main one first
+
+	outbox *outbox.Drainer // nil if there is none
 
 	server   *http.Server
 	listener *hitpath.Listener
@@ -55,6 +58,10 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 	if err := g.open(); err != nil {
 		g.close()
 		return nil, config.locate(err)
+	}
+	if err := g.startOutbox(); err != nil {
+		g.close()
+		return nil, err
 	}
 	return g, nil
 }
@@ -214,6 +221,7 @@ func (g *Gateway) close() {
 		_ = g.adminListener.Close() // the server closes it too, if it was started
 		_ = g.adminServer.Close()
 	}
+	g.stopOutbox()
 	_ = g.cache.Close()
 	if g.store != nil {
 		_ = g.store.Close()
