@@ -17,6 +17,8 @@ const (
 	// a batch is followed by further looks, after pauses that double from the first to the last.
 	firstPause, lastPause = 2 * time.Millisecond, 128 * time.Millisecond
 	firstRetry, lastRetry = 50 * time.Millisecond, time.Second
+	// rest lets the next batch gather. A round for every write would cost the database more than the write.
+	rest = 5 * time.Millisecond
 	// callTimeout leaves room for waiting behind another drainer's turn at a large backlog.
 	callTimeout = 2 * pgclient.Patience
 )
@@ -29,7 +31,8 @@ func (d *Drainer) run(ctx context.Context, first chan<- error) {
 	defer listening.Wait()
 	defer d.leave(ctx)
 
-	for pause, retry := firstPause, firstRetry; ; {
+	pause, retry := firstPause, firstRetry
+	for {
 		drained, err := d.round(ctx)
 		if ctx.Err() != nil || d.engine.Closed() {
 			return
@@ -46,11 +49,11 @@ func (d *Drainer) run(ctx context.Context, first chan<- error) {
 			// Rings are ignored, or each write would bring another attempt.
 			wait, wake, retry = retry, nil, min(2*retry, lastRetry)
 		case drained > 0:
-			pause, retry = firstPause, firstRetry
-			continue
+			wait, wake, pause = rest, nil, firstPause
 		case pause <= lastPause:
-			wait, pause, retry = min(pause, d.poll), 2*pause, firstRetry
-		default:
+			wait, pause = min(pause, d.poll), 2*pause
+		}
+		if err == nil {
 			retry = firstRetry
 		}
 		select {

@@ -36,6 +36,7 @@ func TestOnPostgres(t *testing.T) {
 		"one of the writers that commit together rings":   oneOfTheWritersThatCommitTogetherRings,
 
 		"only what commits is invalidated":     onlyWhatCommitsIsInvalidated,
+		"tags survive another encoding":        tagsSurviveAnotherEncoding,
 		"a commit wakes the drainer":           aCommitWakesTheDrainer,
 		"every ledger gets every tag":          everyLedgerGetsEveryTag,
 		"the database can be the store too":    theDatabaseCanBeTheStoreToo,
@@ -89,6 +90,16 @@ func onlyWhatCommitsIsInvalidated(t *testing.T, db *session) {
 	db.do("SELECT larder_outbox.invalidate(larder_outbox.query_tag('value'))")
 	n.awaitGone("other")
 	await(t, "six tags and no failure", func() bool { return n.Stats() == outbox.Stats{Drained: 6} })
+}
+
+func tagsSurviveAnotherEncoding(t *testing.T, db *session) {
+	db.do("CREATE DATABASE latin TEMPLATE template0 ENCODING LATIN1")
+	url := strings.Replace(db.url, value[string](db, "SELECT current_database()"), "latin", 1)
+	n := newNode(t, larder.Config{}).drain(url).enrolled()
+	n.load("café", larder.UserTag("zoë"))
+	connect(t, url+"&client_encoding=UTF8").do("SELECT larder_outbox.invalidate('café', larder_outbox.user_tag('zoë'))")
+	n.awaitGone("café")
+	n.awaitGone(larder.UserTag("zoë"))
 }
 
 func aCommitWakesTheDrainer(t *testing.T, db *session) {
