@@ -27,6 +27,7 @@ type commands struct {
 	Rebuild    rebuildCommand `cmd:"" help:"Load a query or URLs now, and replace what is stored."`
 	Warm       warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
 	Export     exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
+	Outbox     outboxCommand  `cmd:"" help:"Work with the Postgres outbox."`
 	Version    versionCommand `cmd:"" help:"Print the version."`
 }
 

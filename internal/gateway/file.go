@@ -19,6 +19,7 @@ type fromFile struct {
 	graphql        *graphqlSection // nil if there is none
 	edge           edgeSection
 	webhooks       []*webhookSection
+	outbox         *outboxSection // nil if there is none
 	bypassCookies  []string
 	refresh        httpcache.Refresh
 	edgeObeysVary  bool
@@ -72,6 +73,7 @@ func (c *Config) keys() yamlfile.Keys {
 	keys["graphql"] = func(v *yamlfile.Value) { c.file.graphql = c.readGraphQL(v) }
 	keys["edge"] = c.file.edge.read
 	keys["webhooks"] = c.readWebhooks
+	keys["outbox"] = func(v *yamlfile.Value) { c.file.outbox = readOutbox(v) }
 	keys["bypass_cookies"] = &c.file.bypassCookies
 	keys["edge_obeys_vary"] = &c.file.edgeObeysVary
 	refresh := &c.file.refresh

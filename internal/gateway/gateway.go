@@ -18,6 +18,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/hitpath"
+	"github.com/larder-cache/larder/outbox"
 	"github.com/larder-cache/larder/store/storeurl"
 )
 
@@ -31,6 +32,8 @@ type Gateway struct {
 	cache   *larder.Cache
 	store   storeurl.Store // nil if there is none
 	origins []*origin      // the main one first
+
+	outbox *outbox.Drainer // nil if there is none
 
 	server   *http.Server
 	listener *hitpath.Listener
@@ -56,6 +59,10 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 	if err := g.open(); err != nil {
 		g.close()
 		return nil, config.locate(err)
+	}
+	if err := g.startOutbox(); err != nil {
+		g.close()
+		return nil, err
 	}
 	return g, nil
 }
@@ -223,6 +230,7 @@ func (g *Gateway) close() {
 		_ = g.adminListener.Close() // the server closes it too, if it was started
 		_ = g.adminServer.Close()
 	}
+	g.stopOutbox()
 	_ = g.cache.Close()
 	g.closeEdge()
 	if g.store != nil {
