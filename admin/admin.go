@@ -33,17 +33,12 @@ type Config struct {
 	Site http.Handler
 }
 
-func urlTag(rawURL string) ([]string, error) {
-	tag, err := urltag.Parse(rawURL)
-	return []string{tag}, err
-}
-
 // Handler returns the API for a cache. It refuses what a browser sends for another site.
 //
 // From this call on, shared entries remember their key or request, so that they can be rebuilt.
 func Handler(cache *larder.Cache, config Config) http.Handler {
 	if config.URLTags == nil {
-		config.URLTags = urlTag
+		config.URLTags = urltag.Plain
 	}
 	engine.Of(cache).KeepRecipes()
 	api := http.NewServeMux()

@@ -81,8 +81,8 @@ func TestRules(t *testing.T) {
 		{Type: "Cart", Policy: larder.NoStore},
 	}}
 	run(t, "the strictest wins", servers, config, func(r *rig) {
-		r.ask(`query Home {product(id: 1) {id}}`).has("ttl=3600", "Cache-Control: public, s-maxage=1800, max-age=0")
-		r.ask(`query Home {products {id}}`).has("ttl=600", "Cache-Control: public, s-maxage=600, max-age=0")
+		r.ask(`query Home {product(id: 1) {id}}`).has("ttl=3600", "Cache-Control: public, max-age=0, s-maxage=1800")
+		r.ask(`query Home {products {id}}`).has("ttl=600", "Cache-Control: public, max-age=0, s-maxage=600")
 		r.ask(`{product(id: 1) {mine} products {id}}`, ann).has("ttl=600", `"mine":"ann"`, "Cache-Control: private")
 		for _, document := range []string{`query Home {cart {id}}`, `query Home {search {... on Cart {id}}}`, `query Home {clock}`} {
 			r.ask(document, ann).is("BYPASS", "").has("detail=rule", "Cache-Control: private, no-store")

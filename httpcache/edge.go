@@ -119,12 +119,9 @@ func (e *edgeTerms) follow(d directives) {
 	}
 }
 
-// lifetime counts a response's time in Larder against its MaxAge. One that Larder keeps
-// for longer gets that again each time that it runs out, but never past its own end.
 func (e *edgeTerms) lifetime(o *outcome) grant.Lifetime {
-	age, period := int64(o.age/time.Second), int64(e.MaxAge/time.Second)
-	end := min((age/period+1)*period, max(period, int64((o.age+o.ttl)/time.Second)))
-	return grant.Lifetime{Age: age, Left: end - age, StaleWhileRevalidate: e.StaleWhileRevalidate, StaleIfError: e.StaleIfError}
+	age := int64(o.age / time.Second)
+	return grant.Lifetime{Age: age, Left: o.edgeEnd(e.MaxAge) - age, StaleWhileRevalidate: e.StaleWhileRevalidate, StaleIfError: e.StaleIfError}
 }
 
 // An edgeGrant is one answer's. It is none without a route.

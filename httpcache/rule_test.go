@@ -116,10 +116,10 @@ func TestWhatTheLayersAreTold(t *testing.T) {
 	}{
 		"no lifetime":         {rule: public, want: "public, max-age=0, must-revalidate"},
 		"the origin's own":    {rule: public, origin: minute, want: "max-age=60"},
-		"edge":                {rule: edge, origin: "Cache-Control: no-cache, no-transform", want: "public, s-maxage=60, max-age=0, no-transform"},
+		"edge":                {rule: edge, origin: "Cache-Control: no-cache, no-transform", want: "public, max-age=0, no-transform, s-maxage=60"},
 		"browser":             {rule: with(public, func(r *rule) { r.BrowserMaxAge = time.Minute }), want: "public, s-maxage=0, max-age=60"},
 		"a keyed cookie":      {rule: varied, want: "private, no-cache"},
-		"a CDN that knows it": {rule: varied, obeysVary: true, want: "public, s-maxage=60, max-age=0"},
+		"a CDN that knows it": {rule: varied, obeysVary: true, want: "public, max-age=0, s-maxage=60"},
 		"a bypass cookie":     {rule: with(edge, func(r *rule) { r.BypassCookies = []string{"cart"} }), want: "private, no-cache"},
 		"languages":           {rule: with(edge, func(r *rule) { r.Languages = []string{"en"} }), want: "private, no-cache"},
 		"the origin's Vary":   {rule: edge, origin: "Vary: Accept-Language", want: "private, no-cache"},

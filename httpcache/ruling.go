@@ -23,6 +23,8 @@ type ruling struct {
 	Control string `json:"control,omitempty"`
 	// Browser is added to Control as its max-age.
 	Browser time.Duration `json:"browser,omitempty"`
+	// Shared is added to it as its s-maxage, for a CDN that Larder does not know.
+	Shared time.Duration `json:"shared,omitempty"`
 	// Replaced holds the response's own lines that are not sent, for a 304 to update.
 	Replaced string `json:"replaced,omitempty"`
 	// Edge is set under a Config.Edge. Control is then private, and the origin's tag headers are not sent.
@@ -194,8 +196,12 @@ func (q *request) tellDownstream(t *terms, status int, h http.Header, browser, e
 		ruling.Control = "no-cache"
 	case browser == 0 && edge == 0:
 		ruling.Control = sharedAskEachTime
+	case edge < time.Second:
+		if ruling.Control = "public, s-maxage=0"; browser == 0 {
+			ruling.Control += ", max-age=0"
+		}
 	default:
-		if ruling.Control = "public, s-maxage=" + wholeSeconds(edge); browser == 0 {
+		if ruling.Control, ruling.Shared = "public", edge; browser == 0 {
 			ruling.Control += ", max-age=0"
 		}
 	}
@@ -223,10 +229,20 @@ func (r *reply) appendControl(dst []byte) []byte {
 		maxAge := max(ruling.Browser, min(o.age.Truncate(time.Second)+ruling.Browser, o.age+o.ttl))
 		dst = strconv.AppendInt(append(dst, ", max-age="...), int64(min(maxAge/time.Second, maxSeconds)), 10)
 	}
+	if ruling.Shared >= time.Second {
+		dst = strconv.AppendInt(append(dst, ", s-maxage="...), min(o.edgeEnd(ruling.Shared), maxSeconds), 10)
+	}
 	if g.route != nil {
 		return g.route.edges.Append(dst, &g.lifetime, g.route.deploy, g.marks)
 	}
 	return append(dst, "\r\n"...)
+}
+
+// edgeEnd returns the Age at which a CDN's lifetime ends. Time in Larder counts against it. A response
+// that Larder keeps for longer gets the lifetime again each time that it runs out, but never past its own end.
+func (o *outcome) edgeEnd(lifetime time.Duration) int64 {
+	age, period := int64(o.age/time.Second), int64(lifetime/time.Second)
+	return min((age/period+1)*period, max(period, int64((o.age+o.ttl)/time.Second)))
 }
 
 // replaces reports whether a header of the response is not sent as it came. r may be nil.

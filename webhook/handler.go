@@ -15,6 +15,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/tagtemplate"
+	"github.com/larder-cache/larder/internal/urltag"
 )
 
 type handler struct {
@@ -41,7 +42,7 @@ func New(cache *larder.Cache, config Config) (http.Handler, error) {
 	config.Timeout = cmp.Or(config.Timeout, parsed.sender.timeout)
 	config.Tolerance = cmp.Or(config.Tolerance, 5*time.Minute)
 	if config.URLTags == nil {
-		config.URLTags = urlTag
+		config.URLTags = urltag.Plain
 	}
 	if slices.ContainsFunc(parsed.rules, func(r *rule) bool { return r.Reload || r.Func != nil }) {
 		engine.Of(cache).KeepRecipes()

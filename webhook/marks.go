@@ -8,7 +8,6 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
-	"github.com/larder-cache/larder/internal/urltag"
 )
 
 // marks are changes as tags, in which a user is only a hash. They are stored in receipts.
@@ -46,11 +45,6 @@ func (m *marks) add(c Change, urlTags func(string) ([]string, error)) (err error
 		m.Reload = append(m.Reload, tags...)
 	}
 	return err
-}
-
-func urlTag(rawURL string) ([]string, error) {
-	tag, err := urltag.Parse(rawURL)
-	return []string{tag}, err
 }
 
 // record makes every mark whatever fails, since each takes effect in this process even then.

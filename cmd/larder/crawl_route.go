@@ -47,6 +47,7 @@ func (c *crawlFlags) connect(r route) (address urllist.Address, disconnect func(
 // startGateway's stop returns once the store has been sent what was fetched.
 func startGateway(config gateway.Config, trusted bool) (address urllist.Address, stop func(), err error) {
 	config.Listen, config.Admin, config.TrustedProxies = "127.0.0.1:0", "off", nil
+	config.SpareEdge()
 	if trusted {
 		config.TrustedProxies = []gateway.Network{{Prefix: netip.MustParsePrefix("127.0.0.1/32")}}
 	}

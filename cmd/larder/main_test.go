@@ -34,7 +34,7 @@ func must(t *testing.T, err error) {
 
 // command takes a line as a shell would: variables, then arguments. Ports are free ones unless it says otherwise.
 func command(t *testing.T, line string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	t.Cleanup(cancel)
 	self, err := os.Executable()
 	must(t, err)

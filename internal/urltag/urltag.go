@@ -43,6 +43,12 @@ func Target(rawURL string) (string, error) {
 	return u.RequestURI(), nil
 }
 
+// Plain returns the tags that cover a URL if no rule removes any of its parameters.
+func Plain(rawURL string) ([]string, error) {
+	tag, err := Parse(rawURL)
+	return []string{tag}, err
+}
+
 // Parse returns the tag, on any host, of what Target takes.
 func Parse(rawURL string) (string, error) {
 	target, err := Target(rawURL)
