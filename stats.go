@@ -1,6 +1,7 @@
 package larder
 
 import (
+	"slices"
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
@@ -13,6 +14,15 @@ type Stats struct {
 	// Queries holds the counts of each query by name. HTTP responses are under
 	// "http", and the reads of the function Get under "get".
 	Queries map[string]Counts `json:"queries"`
+
+	// Routes divides "http" by rule, such as "/products/{id}". What no rule matches is under NoRule.
+	Routes map[string]Counts `json:"routes,omitempty"`
+	// Operations counts the reads of GraphQL queries by the operation's name. Clients choose
+	// those, so all but the first 200 are under "(other)". Loads and entries are not divided.
+	Operations map[string]Counts `json:"operations,omitempty"`
+
+	// Uptime is the time since the cache was made.
+	Uptime time.Duration `json:"uptime_ns"`
 
 	// Invalidations and Expirations count hard and soft invalidations, however many tags each had.
 	Invalidations int64 `json:"invalidations"`
@@ -28,7 +38,61 @@ type Stats struct {
 	Ledger LedgerStats `json:"ledger,omitzero"`
 	// Edges has the CDNs that were given to edge.New.
 	Edges []EdgeStats `json:"edges,omitempty"`
+	// Budgets has each origin's rate limit, as this process knows it.
+	Budgets []BudgetStats `json:"budgets,omitempty"`
+
+	// Recent has the last 50 invalidations that this process made, the newest first.
+	Recent []Invalidation `json:"recent,omitempty"`
+	// Advice is drawn from the traffic so far.
+	Advice []Advice `json:"advice,omitempty"`
 }
+
+// NoRule is the route of the requests that no rule matches.
+const NoRule = "(no rule)"
+
+// BudgetStats describe one budget. If it has several quotas, Limit and Left are those of the one that is nearest its end.
+type BudgetStats struct {
+	// Name is the budget's, or the origin's host.
+	Name string `json:"name"`
+	// Limit is zero while no limit is known.
+	Limit int64 `json:"limit"`
+	Left  int64 `json:"left"`
+	// Running and Waiting count this process's calls.
+	Running int `json:"running"`
+	Waiting int `json:"waiting"`
+	// Paused is how long the origin will be left alone, after a refusal or a run of failures.
+	Paused time.Duration `json:"paused_ns"`
+}
+
+// An Invalidation is one call of Invalidate, Expire or the like.
+type Invalidation struct {
+	At time.Time `json:"at"`
+	// Tags are the first few of Count. Those of URLs, keys and users are cut short, since they may hold a secret.
+	Tags  []string `json:"tags"`
+	Count int      `json:"count"`
+	Soft  bool     `json:"soft"`
+	// Took is how long it took to reach every node, and Error is set if it may not have.
+	Took  time.Duration `json:"took_ns"`
+	Error string        `json:"error,omitempty"`
+}
+
+// Advice is something that would make the cache answer more.
+type Advice struct {
+	// Kind is "split-key", "low-hit-ratio" or "unread".
+	Kind string `json:"kind"`
+	// Subject is a route or a query, and Text says what was seen and what to do.
+	Subject string `json:"subject"`
+	Text    string `json:"text"`
+}
+
+// A Histogram counts durations. Buckets[i] has those up to HistogramBounds()[i] that no earlier one has, and the last has the rest.
+type Histogram struct {
+	Buckets [engine.Buckets]int64 `json:"buckets"`
+	Sum     time.Duration         `json:"sum_ns"`
+}
+
+// HistogramBounds returns the upper bounds of all but the last of a Histogram's buckets.
+func HistogramBounds() []time.Duration { return slices.Clone(engine.Bounds[:]) }
 
 // EdgeStats describe the purging of one CDN. They are those of the node that purges it, a second or two old on any other.
 type EdgeStats struct {
@@ -79,6 +143,14 @@ type Counts struct {
 	Loads      int64         `json:"loads"`
 	LoadErrors int64         `json:"load_errors"`
 	LoadTime   time.Duration `json:"load_time_ns"`
+
+	// Reasons counts the reads that were not hits, by why not, such as "cold", "invalidated" or "set-cookie".
+	// There is a fixed set of them, which docs/operations.md explains.
+	Reasons map[string]int64 `json:"reasons,omitempty"`
+	// Waits has the time of each read that memory could not answer. The others are not timed, which would slow them.
+	Waits Histogram `json:"waits"`
+	// LoadTimes has the time of each load.
+	LoadTimes Histogram `json:"load_times"`
 
 	// Entries and Bytes are what memory holds now. An invalidated entry counts
 	// until it is next read or swept, usually within 10 seconds.
