@@ -44,8 +44,11 @@ type Config struct {
 	MaxWait time.Duration
 }
 
+type handle = pace.Handle
+
 // Budget is how much one origin may be asked. It is safe for concurrent use, and ends with its cache.
 type Budget struct {
+	handle
 	pacer *pace.Pacer
 	// gateway is Config.Visitors, and visitors is set if a refusal may then be one visitor's.
 	gateway, visitors bool
@@ -68,7 +71,8 @@ func New(cache *larder.Cache, config Config) (*Budget, error) {
 	case config.Visitors:
 		o.Unstated = pace.Unstated
 	}
-	return &Budget{pacer: engine.Of(cache).NewPacer(config.Name, o), gateway: config.Visitors, visitors: o.Unstated == pace.Unstated}, nil
+	pacer := engine.Of(cache).NewPacer(config.Name, o)
+	return &Budget{handle: pace.NewHandle(pacer), pacer: pacer, gateway: config.Visitors, visitors: o.Unstated == pace.Unstated}, nil
 }
 
 // longest keeps every sum of times far from overflowing.

@@ -32,15 +32,22 @@ type roster struct {
 func (p *purger) serves(deploy ledger.Tag) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.Contains(p.deploys, deploy) {
-		p.deploys = append(slices.Clip(p.deploys), deploy)
-	}
+	p.deploys = append(p.deploys, deploy)
+}
+
+// withdraw undoes one call of serves, and reports whether another is in force.
+func (p *purger) withdraw(deploy ledger.Tag) (served bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.Index(p.deploys, deploy)
+	p.deploys = slices.Delete(p.deploys, i, i+1)
+	return slices.Contains(p.deploys, deploy)
 }
 
 func (p *purger) ownDeploys() []ledger.Tag {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.deploys
+	return slices.Compact(slices.Sorted(slices.Values(p.deploys)))
 }
 
 func (s *fleetSource) aliveKey(deploy ledger.Tag) string {

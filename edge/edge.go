@@ -73,9 +73,19 @@ func (e *Edge) Flush(ctx context.Context) error {
 	return nil
 }
 
-func (e *Edge) serves(deploy ledger.Tag) {
+func (e *Edge) serves(deploy ledger.Tag) (withdraw func()) {
 	for _, p := range e.purgers {
 		p.serves(deploy)
+	}
+	return func() {
+		served := false
+		for _, p := range e.purgers {
+			served = p.withdraw(deploy)
+		}
+		// With a store too: the roster never hears of a deploy that is shorter than a tick.
+		if !served {
+			e.purgers[0].engine.MarkForEdges(deploy)
+		}
 	}
 }
 

@@ -31,6 +31,7 @@ type core struct {
 	// matched says for each rule whether an operation has had its name.
 	matched []atomic.Bool
 	audit   sync.Once
+	auditor *time.Timer
 }
 
 func newCore(cache *larder.Cache, config Config, settings httpcache.Config) (*core, error) {
@@ -50,7 +51,8 @@ func newCore(cache *larder.Cache, config Config, settings httpcache.Config) (*co
 		config.IDFields = []string{"id"}
 	}
 	g := &core{config: config, cache: cache, engine: e, proxy: settings.Proxy, maxAnswer: max(32<<20, settings.MaxObjectSize), matched: make([]atomic.Bool, len(config.Rules))}
-	g.plans = e.Space("graphql documents", g)
+	g.plans = e.OwnSpace("graphql documents", g)
+	e.AtTenancyEnd(g.cancelAudit)
 	g.beginSchemas(schema)
 	return g, nil
 }
@@ -70,12 +72,19 @@ func (g *core) noteOperation(name string) {
 		}
 	}
 	g.audit.Do(func() {
-		time.AfterFunc(auditAfter, func() {
+		g.auditor = time.AfterFunc(auditAfter, func() {
 			if names := g.unmatched(); len(names) > 0 && !g.engine.Closed() {
 				g.engine.Log.Warn("larder: no GraphQL operation has had the name in these rules; has a client renamed it?", "operations", names)
 			}
 		})
 	})
+}
+
+// cancelAudit is for rules that have been replaced.
+func (g *core) cancelAudit() {
+	if g.audit.Do(func() {}); g.auditor != nil {
+		g.auditor.Stop()
+	}
 }
 
 func (g *core) unmatched() (names []string) {

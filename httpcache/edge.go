@@ -33,19 +33,34 @@ func (c *Config) edges() *grant.Edges {
 	return grant.Of(c.Edge)
 }
 
-// tagDeploy gives one tag to all the responses that a new deploy would no longer serve.
+// tagDeploy gives one tag to all the responses that a new deploy or other rules would no longer serve.
+// Those that outlive a deploy get another, for their own rules and for what the earlier ones match.
 func (m *Middleware) tagDeploy(c *Config, name string) {
-	name = fmt.Sprintf("larder:deploy:%q %q", name, m.deploy(c))
+	var all, lasting strings.Builder
+	end := 0
 	for i := range c.Rules {
-		name += "\n" + c.Rules[i].fingerprint(c)
-	}
-	tag := ledger.Hash(name)
-	m.plain.edges.Serves(tag)
-	for _, r := range append(slices.Clip(m.routes), m.plain) {
-		if !r.acrossDeploys {
-			r.deploy = tag
+		rule := &c.Rules[i]
+		fingerprint := "\n" + rule.fingerprint(c)
+		if all.WriteString(fingerprint); rule.AcrossDeploys {
+			lasting.WriteString(fingerprint)
+			end = lasting.Len()
+		} else {
+			fmt.Fprintf(&lasting, "\n%q %q", rule.Host, rule.Path)
 		}
 	}
+	tags := map[bool]ledger.Tag{false: m.announce(fmt.Sprintf("larder:deploy:%q %q%s", name, m.deploy(c), all.String()))}
+	if end > 0 {
+		tags[true] = m.announce(fmt.Sprintf("larder:rules:%q%s", name, lasting.String()[:end]))
+	}
+	for _, r := range append(slices.Clip(m.routes), m.plain) {
+		r.deploy = tags[r.acrossDeploys]
+	}
+}
+
+func (m *Middleware) announce(name string) ledger.Tag {
+	tag := ledger.Hash(name)
+	m.engine.AtTenancyEnd(m.plain.edges.Serves(tag))
+	return tag
 }
 
 // edgeTerms is for a storable response, given the lifetimes of its rule.

@@ -140,14 +140,18 @@ func (m *Middleware) report(config *Config) (err error) {
 // newSpace returns nil if a shared store already has one of that name.
 func (m *Middleware) newSpace(config *Config, name string, acrossDeploys bool) *engine.Space {
 	e := m.engine
-	if !e.Shared() {
+	if !e.Shared() && !e.Letting() {
 		return e.Space("http", new(byte))
 	}
 	deploy := ""
 	if !acrossDeploys {
 		deploy = m.deploy(config)
 	}
-	return e.SharedSpace("http", m.storePrefix("http", name, deploy), storeCodec)
+	prefix := m.storePrefix("http", name, deploy)
+	if e.Letting() {
+		return e.TenantSpace("http", prefix, storeCodec, m)
+	}
+	return e.SharedSpace("http", prefix, storeCodec)
 }
 
 func (m *Middleware) deploy(config *Config) string {

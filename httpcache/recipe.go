@@ -3,6 +3,7 @@ package httpcache
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,8 +20,10 @@ import (
 
 // A recipe is the part of a request that any visitor's with the same key would have.
 type recipe struct {
-	middleware *Middleware
-	next       http.Handler
+	// fixed is nil if the middleware can be replaced. The space then knows the one in force.
+	fixed *Middleware
+	space *engine.Space
+	next  http.Handler
 	// lines are header lines.
 	host, target, lines string
 	secure              bool
@@ -31,6 +34,8 @@ type recipe struct {
 	resume func(context.Context) context.Context
 	size   int64
 }
+
+var errRuleChanged = errors.New("its rule has just been changed")
 
 // A placement is what has been done to a request on its way to the middleware.
 type placement struct {
@@ -55,7 +60,11 @@ func (x *exchange) offerRecipe() {
 	if x.view.Offered() || !x.engine.KeepsRecipes() || x.call != nil || !x.needsNoUser() || !x.needsNoContext() {
 		return
 	}
-	r := &recipe{middleware: x.Middleware, next: x.next, secure: x.TLS != nil}
+	r := &recipe{space: x.route.space, next: x.next, secure: x.TLS != nil}
+	// In this order, since a space is retired before it loses its owner.
+	if r.space.Owner() == nil && !r.space.Retired() {
+		r.fixed = x.Middleware
+	}
 	r.server, _ = x.Context().Value(http.ServerContextKey).(*http.Server)
 	if resumer, ok := x.next.(router.Resumer); ok {
 		if r.resume, r.size = resumer.Suspend(x.Context()); r.resume == nil {
@@ -184,11 +193,28 @@ func (r *recipe) Makes(key engine.Key, value any) bool {
 		return true
 	}
 	again := r.request(context.Background())
-	if again == nil {
+	m := r.middlewareFor(again)
+	if m == nil {
 		return false
 	}
-	q := r.middleware.inspect(again)
+	q := m.inspect(again)
 	return isVariantFor(&q, key, o)
+}
+
+// middlewareFor returns the one in force, unless that has not the recipe's rule for its request, which may be nil.
+func (r *recipe) middlewareFor(again *http.Request) *Middleware {
+	if again == nil {
+		return nil
+	}
+	if m, _ := r.space.Owner().(*Middleware); m != nil && m.routeOf(again).space == r.space {
+		return m
+	}
+	return r.fixed
+}
+
+// Obsolete reports whether the rule has gone, or another one now comes before it.
+func (r *recipe) Obsolete() bool {
+	return r.fixed == nil && r.middlewareFor(r.request(context.Background())) == nil
 }
 
 func (r *recipe) Address() (host, target string) { return r.host, r.target }
@@ -196,9 +222,13 @@ func (r *recipe) Address() (host, target string) { return r.host, r.target }
 func (r *recipe) Size() int64 { return r.size }
 
 func (r *recipe) Reload(ctx context.Context, need engine.Need) error {
-	again, m := r.request(ctx), r.middleware
+	again := r.request(ctx)
 	if again == nil {
 		return replay.ErrMalformed
+	}
+	m := r.middlewareFor(again)
+	if m == nil {
+		return errRuleChanged
 	}
 	// Not through serve: a page's fragments have recipes of their own.
 	return replay.Send(m.engine, again, need, http.HandlerFunc(func(w http.ResponseWriter, again *http.Request) {

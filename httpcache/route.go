@@ -48,7 +48,7 @@ type route struct {
 	// splits is set if it has more than the headers that every scope does.
 	splits        bool
 	edgeObeysVary bool
-	// edges is nil without a Config.Edge. deploy is the tag by which they drop this build's responses, or zero.
+	// edges is nil without a Config.Edge. deploy is the tag by which they drop the responses of this build and these rules.
 	edges         *grant.Edges
 	deploy        ledger.Tag
 	acrossDeploys bool

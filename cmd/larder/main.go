@@ -50,13 +50,17 @@ func exitOnProblems(err error) {
 	}
 }
 
-// parse ends the process if the arguments, the variables or the file are wrong.
-func parse(into *commands, args []string) *kong.Context {
-	parser := kong.Must(into,
+func newParser(into *commands) *kong.Kong {
+	return kong.Must(into,
 		kong.Name("larder"),
 		kong.Description("A caching gateway for slow and rate-limited origins."),
 		kong.DefaultEnvars("LARDER"),
 	)
+}
+
+// parse ends the process if the arguments, the variables or the file are wrong.
+func parse(into *commands, args []string) *kong.Context {
+	parser := newParser(into)
 	dropIdleVariables(parser, args)
 	parsed, err := parser.Parse(args)
 	exitOnProblems(err)
@@ -99,10 +103,15 @@ func (c *serveCommand) Run() error {
 		drain()
 	})
 
-	g, err := gateway.Listen(c.Config, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+	level := new(slog.LevelVar)
+	level.Set(c.LogLevel)
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	reloads := reloadOnHangup(log, level)
+	g, err := gateway.Listen(c.Config, log)
 	if err != nil {
 		return err
 	}
+	go reloads(ctx, g)
 	go gateway.FitHeap(ctx, c.Memory)
 	return g.Serve(ctx)
 }

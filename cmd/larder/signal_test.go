@@ -5,6 +5,8 @@ package main
 import (
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -56,4 +58,46 @@ func TestSecondSignalEndsTheProcess(t *testing.T) {
 	if got := s.ProcessState.Sys().(syscall.WaitStatus).Signal(); got != syscall.SIGTERM {
 		t.Errorf("the process ended with %v", s.ProcessState)
 	}
+}
+
+func TestHangupReloads(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "larder.yaml")
+	write := func(content string) { must(t, os.WriteFile(file, []byte(content), 0o600)) }
+	write("rules: [{path: /a, max_age: 1h}]")
+	origin := serveOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	s := serve(t, "LARDER_ADMIN_TOKEN=variable --config "+file+" --origin "+origin)
+	expect := func(want string) {
+		t.Helper()
+		if got := get(t, s.url+"/a", "").Header.Get("X-Cache"); got != want {
+			t.Errorf("X-Cache is %q; want %q", got, want)
+		}
+	}
+	reload := func(content string, log ...string) {
+		t.Helper()
+		write(content)
+		must(t, s.Process.Signal(syscall.SIGHUP))
+		for _, pattern := range log {
+			s.awaitLog(pattern)
+		}
+	}
+	expect("MISS")
+	reload("rules:\n- {path: /a, max_aeg: 1h}", `level=ERROR msg="unknown key.*larder.yaml:2`, "not reloaded")
+	expect("HIT")
+	reload("origin: http://127.0.0.1:1\nadmin_token: file\nlog_level: debug\nmemory: 8MiB\nrules: [{path: /a, no_store: true}]", "restart.* settings=memory", "msg=reloaded")
+	expect("BYPASS")
+	if status := get(t, s.url+"/a", "").StatusCode; status != 200 || s.memoryBudget("variable") != 256<<20 {
+		t.Errorf("the file has beaten a flag or a variable: status %d", status)
+	}
+}
+
+func TestHangupChangesTheLogLevel(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "larder.yaml")
+	must(t, os.WriteFile(file, []byte("log_level: warn\nrules: [{path: /a}, {path: /a}]"), 0o600))
+	s := launch(t, "--config "+file+" --origin "+serveOrigin(t, func(http.ResponseWriter, *http.Request) {}))
+	s.awaitLog("level=WARN")
+	must(t, os.WriteFile(file, []byte("log_level: info"), 0o600))
+	must(t, s.Process.Signal(syscall.SIGHUP))
+	s.awaitLog("level=INFO msg=reloaded")
 }

@@ -80,6 +80,7 @@ type Engine struct {
 	spacesMu sync.Mutex
 	spaces   map[any]*Space
 	pacers   []*pace.Pacer
+	letting  atomic.Pointer[Tenancy]
 
 	purgers purgers
 

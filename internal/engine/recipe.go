@@ -54,11 +54,17 @@ func (e *Engine) withRecipes(tags map[ledger.Tag]struct{}) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		m := tagMatcher{tags, map[*basis]bool{}}
 		for entry := range e.memory.entries.Values() {
-			if e.Closed() || (entry.recipe != nil && m.matches(entry) && !yield(entry)) {
+			if e.Closed() || (entry.recipe != nil && m.matches(entry) && !isObsolete(entry.recipe) && !yield(entry)) {
 				return
 			}
 		}
 	}
+}
+
+// isObsolete reports whether a recipe says that no reader will ask for its entry, because the rules have changed.
+func isObsolete(recipe Recipe) bool {
+	r, ok := recipe.(interface{ Obsolete() bool })
+	return ok && r.Obsolete()
 }
 
 type tagMatcher struct {

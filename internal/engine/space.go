@@ -25,6 +25,8 @@ type Space struct {
 	codec *Codec
 	seed  maphash.Seed
 
+	tenants tenants
+
 	hits                   stripedCounter
 	answers                [statusCount]atomic.Int64
 	storeHits, storeErrors atomic.Int64

@@ -35,7 +35,7 @@ func (e *Engine) sweep(now Instant) {
 		if e.Closed() {
 			return
 		}
-		if !e.validate(entry) || entry.spent(now) {
+		if !e.validate(entry) || entry.spent(now) || entry.key.Space.Retired() {
 			e.Drop(entry)
 		}
 	}

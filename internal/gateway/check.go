@@ -107,7 +107,7 @@ func (c *Config) checkSettings() (errs []error) {
 	if err := storeurl.Check(c.Store); err != nil && c.hasStore() {
 		errs = append(errs, fmt.Errorf("--store: %w", err))
 	}
-	if _, err := c.tlsConfig(); err != nil {
+	if _, err := c.certificate(); err != nil {
 		errs = append(errs, err)
 	}
 	return errs

@@ -103,8 +103,8 @@ func (n *Network) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-// tlsConfig returns nil if TLS is off.
-func (c *Config) tlsConfig() (*tls.Config, error) {
+// certificate returns nil if TLS is off.
+func (c *Config) certificate() (*tls.Certificate, error) {
 	switch {
 	case c.TLSCert == "" && c.TLSKey == "":
 		return nil, nil
@@ -123,7 +123,7 @@ func (c *Config) tlsConfig() (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}}, nil
+	return &certificate, nil
 }
 
 // readSecret never quotes the file's name, which by mistake may be the key itself.

@@ -1,11 +1,14 @@
 package gateway
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/larder-cache/larder/graphql"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
+	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/pattern"
 )
 
@@ -18,16 +21,34 @@ type endpoint struct {
 	path    string // as resolved
 	handler http.Handler
 	answer  hit.Func
+
+	// madeOf is all that it was made with.
+	madeOf  string
+	tenancy *engine.Tenancy
 }
 
-func (g *Gateway) newEndpoint() (*endpoint, error) {
-	config, settings, to := g.config.graphqlCaching(g.origins)
-	e := &endpoint{path: pattern.Resolved(config.Path)}
-	middleware, err := graphql.New(g.cache, config, settings)
+// newEndpoint returns old, which may be nil, if that is what it would make. The schema
+// that it has introspected, its plans and its persisted documents then stay.
+func (g *Gateway) newEndpoint(s *setup, old *endpoint) (_ *endpoint, err error) {
+	config, settings, to := s.config.graphqlCaching(s.origins)
+	// The schema decides which rules apply to an answer, so the whole section names the key space.
+	section := config
+	section.Schema = nil
+	settings.Name += " " + keys.Hash(fmt.Sprintf("%#v %s", section, config.Schema))
+	e := &endpoint{path: pattern.Resolved(config.Path), madeOf: fmt.Sprintf("%#v", settings)}
+	if old != nil && old.madeOf == e.madeOf {
+		return old, nil
+	}
+	e.tenancy, err = engine.Of(g.cache).Let(func() error {
+		middleware, err := graphql.New(g.cache, config, settings)
+		if err == nil {
+			e.handler, e.answer = middleware.Handler(to.proxy), hit.Of(middleware)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	e.handler, e.answer = middleware.Handler(to.proxy), hit.Of(middleware)
 	return e, nil
 }
 

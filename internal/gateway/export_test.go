@@ -7,6 +7,7 @@ import (
 	"github.com/larder-cache/larder/edge"
 	"github.com/larder-cache/larder/graphql"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/engine"
 )
 
 // CountHandled counts the requests that reach net/http. It must be called before Serve.
@@ -31,6 +32,12 @@ func (c *Config) GraphQL() (graphql.Config, httpcache.Config) {
 	config, settings, _ := c.graphqlCaching(origins)
 	return config, settings
 }
+
+// Holdings returns how many spaces and budgets the cache has.
+func (g *Gateway) Holdings() (spaces, budgets int) { return engine.Of(g.cache).Holdings() }
+
+// Stats returns the cache's.
+func (g *Gateway) Stats() engine.Stats { return engine.Of(g.cache).Stats() }
 
 // CDNs returns those of the file.
 func (c *Config) CDNs() []edge.CDN { return c.file.edge.cdns }

@@ -25,6 +25,7 @@ type fromFile struct {
 	edgeObeysVary  bool
 	parsed         *yamlfile.File             // nil without a file
 	places         map[string]*yamlfile.Value // by the name of the flag
+	fixed          map[string]*yamlfile.Value // the fixedSections, as they were at the start
 	flagOrVariable map[string]bool            // the flags that the file cannot set
 }
 
@@ -48,6 +49,10 @@ func (c *Config) BeforeResolve(ctx *kong.Context) error {
 	}
 	if c.file.parsed = yamlfile.Read(c.File); c.file.parsed.Root != nil {
 		c.file.parsed.Root.Decode(c.keys())
+		c.file.fixed = map[string]*yamlfile.Value{}
+		for _, key := range fixedSections {
+			c.file.fixed[key] = c.file.parsed.Root.Key(key)
+		}
 	}
 	return nil
 }
@@ -89,7 +94,7 @@ func (c *Config) keys() yamlfile.Keys {
 func flagKeys(settings any, read func(*kong.Flag, *yamlfile.Value)) yamlfile.Keys {
 	budget := yamlfile.Keys{}
 	keys := yamlfile.Keys{"budget": budget}
-	for _, flag := range kong.Must(settings, kong.NoDefaultHelp()).Model.Flags {
+	for _, flag := range flagsOf(settings) {
 		section := keys
 		key, nested := strings.CutPrefix(keyOf(flag.Name), "budget.")
 		if nested {

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/pattern"
 )
 
@@ -92,15 +91,3 @@ func (f *front) isTooLarge(r *http.Request) bool {
 const climbing = `the path holds a ".." segment`
 
 func climbs(path string) bool { return pattern.HasSegment(path, "..") }
-
-// hits returns the front of the hit path. It needs no limits: a GET that breaks
-// one has no stored response, and a POST that does is not offered.
-func (f *front) hits(answer hit.Func) func(remoteAddr string) hit.Func {
-	return func(remoteAddr string) hit.Func {
-		p := f.peerAt(remoteAddr)
-		return func(r *http.Request, dst []byte) (hit.Response, bool) {
-			p.forward(r.Header)
-			return answer(r, dst)
-		}
-	}
-}

@@ -3,18 +3,18 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/admin"
-	"github.com/larder-cache/larder/budget"
-	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/hitpath"
@@ -27,11 +27,17 @@ const maxHeaderBytes = 64 << 10
 
 // Gateway is a server whose ports are open.
 type Gateway struct {
-	config  Config
-	log     *slog.Logger
-	cache   *larder.Cache
-	store   storeurl.Store // nil if there is none
-	origins []*origin      // the main one first
+	// config is the one that it started with. What a reload can change is read from current.
+	config Config
+	log    *slog.Logger
+	cache  *larder.Cache
+	store  storeurl.Store // nil if there is none
+
+	current atomic.Pointer[setup]
+	// reloading guards upstreams and closed, and lets one reload run at a time.
+	reloading sync.Mutex
+	upstreams []*upstream
+	closed    bool
 
 	outbox *outbox.Drainer // nil if there is none
 
@@ -49,10 +55,8 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 	if problems.Fatal() {
 		return nil, problems
 	}
-	for _, warning := range problems {
-		log.Warn(warning.Text, "at", warning.Place())
-	}
 	g := &Gateway{config: config, log: log}
+	g.logWarnings(problems)
 	if err := g.openCache(); err != nil {
 		return nil, config.locate(err)
 	}
@@ -69,37 +73,25 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 
 func (g *Gateway) open() error {
 	engine.Of(g.cache).DeclareBareContexts()
-	g.origins, _ = g.config.origins() // Check has found no problem
-	for _, o := range g.origins {
-		o.proxy = newProxy(o.url, &g.config, g.log)
-		l := cmp.Or(o.limits, new(Limits))
-		limits, err := budget.New(g.cache, budget.Config{
-			Name: "gateway " + o.url.String(), Requests: l.BudgetRequests, Per: l.BudgetPer, Concurrency: l.BudgetConcurrency,
-			PerCredential: l.BudgetPerCredential, Shared: l.BudgetShared, Visitors: true,
-		})
-		if err != nil {
-			return err
-		}
-		o.proxy.reverse.Transport = limits.Transport(o.proxy.transport)
-	}
 	if err := g.openEdge(); err != nil {
 		return err
 	}
-	middleware, err := httpcache.New(g.cache, g.config.caching(g.origins))
+	s, err := g.newSetup(&g.config, new(setup))
 	if err != nil {
 		return err
 	}
-	if err := g.listenAdmin(middleware); err != nil {
+	g.current.Store(s)
+	if err := g.listenAdmin(); err != nil {
 		return err
 	}
-	return g.listenPublic(middleware)
+	return g.listenPublic()
 }
 
 func (g *Gateway) openCache() (err error) {
 	c := &g.config
 	config := larder.Config{
 		Memory: int64(c.Memory), LoadTimeout: c.OriginTimeout, Logger: g.log,
-		Name: c.Name, Deploy: c.Deploy, Leaseless: c.Leaseless, StoreTimeout: c.StoreTimeout,
+		Name: c.Name, Leaseless: c.Leaseless, StoreTimeout: c.StoreTimeout,
 		// A response has a head too.
 		MaxStoredSize: int(max(32<<20, c.MaxObject+1<<20)),
 	}
@@ -126,40 +118,30 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 	}
 }
 
-func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
-	confined := slices.ContainsFunc(g.origins, func(o *origin) bool { return o.proxy.basePath != "" })
-	front := &front{config: &g.config, confined: confined, next: middleware.Handler(g.origins[0].proxy)}
-	answer, takesPost := hit.Of(middleware), func(*http.Request) bool { return false }
-	if g.config.file.graphql != nil {
-		endpoint, err := g.newEndpoint()
-		if err != nil {
-			return err
-		}
-		front.next, answer = endpoint.before(front.next), endpoint.hitsBefore(answer)
-		takesPost = func(r *http.Request) bool { return endpoint.isPlainlyFor(r) && !front.isTooLarge(r) }
-	}
-	hooks, err := g.newWebhooks(middleware)
-	if err != nil {
-		return err
-	}
-	g.server, answer = g.newServer(hooks.before(front)), hooks.hitsBefore(answer)
+func (g *Gateway) listenPublic() error {
+	g.server = g.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().handler.ServeHTTP(w, r) }))
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
 	g.server.Protocols.SetHTTP2(true)
 	g.server.Protocols.SetUnencryptedHTTP2(true)
-	if g.server.TLSConfig, err = g.config.tlsConfig(); err != nil {
-		return err
+	if g.config.TLSCert != "" {
+		g.server.TLSConfig = &tls.Config{
+			NextProtos:     []string{"h2", "http/1.1"},
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.current.Load().certificate, nil },
+		}
 	}
 
 	tcp, err := net.Listen("tcp", g.config.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(answer), takesPost)
+	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout,
+		func(remoteAddr string) hit.Func { return hits(&g.current, remoteAddr) },
+		func(r *http.Request) bool { return g.current.Load().takesPost(r) })
 	return nil
 }
 
-func (g *Gateway) listenAdmin(middleware *httpcache.Middleware) error {
+func (g *Gateway) listenAdmin() error {
 	if g.config.Admin == "off" {
 		return nil
 	}
@@ -172,9 +154,18 @@ func (g *Gateway) listenAdmin(middleware *httpcache.Middleware) error {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
-	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags, Site: g.site(middleware)}))
+	g.adminServer = g.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().admin.ServeHTTP(w, r) }))
 	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
+}
+
+// newAdmin is called again only for another token, so what it is given must follow the setup in force.
+func (g *Gateway) newAdmin(config *Config) http.Handler {
+	return admin.Handler(g.cache, admin.Config{
+		Token:   strings.TrimSpace(config.AdminToken),
+		URLTags: func(rawURL string) ([]string, error) { return g.current.Load().middleware.URLTags(rawURL) },
+		Site:    http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().site.ServeHTTP(w, r) }),
+	})
 }
 
 // URL returns the address that clients use.
@@ -197,7 +188,7 @@ func (g *Gateway) AdminURL() string {
 func (g *Gateway) Serve(ctx context.Context) error {
 	defer g.close()
 	storeKind, _, _ := strings.Cut(strings.TrimSpace(g.config.Store), ":")
-	g.log.Info("serving", "url", g.URL(), "origin", g.origins[0].proxy.site(), "admin", g.AdminURL(), "memory", g.config.Memory.String(),
+	g.log.Info("serving", "url", g.URL(), "origin", g.current.Load().origins[0].proxy.site(), "admin", g.AdminURL(), "memory", g.config.Memory.String(),
 		"store", cmp.Or(storeKind, "none"), "name", g.config.Name)
 	failed := make(chan error, 2)
 	go func() { failed <- g.server.Serve(g.listener) }()
@@ -210,8 +201,9 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 
-	g.log.Info("draining", "timeout", g.config.DrainTimeout)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.config.DrainTimeout)
+	timeout := g.current.Load().config.DrainTimeout
+	g.log.Info("draining", "timeout", timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	err := g.listener.Shutdown(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -223,6 +215,9 @@ func (g *Gateway) Serve(ctx context.Context) error {
 }
 
 func (g *Gateway) close() {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	g.closed = true
 	if g.listener != nil {
 		g.listener.Abort()
 	}
@@ -236,9 +231,7 @@ func (g *Gateway) close() {
 	if g.store != nil {
 		_ = g.store.Close()
 	}
-	for _, o := range g.origins {
-		if o.proxy != nil {
-			o.proxy.transport.CloseIdleConnections()
-		}
+	for _, u := range g.upstreams {
+		u.proxy.transport.CloseIdleConnections()
 	}
 }

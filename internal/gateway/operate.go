@@ -18,13 +18,13 @@ import (
 
 // This file is what operators do to a gateway's cache from outside its requests.
 
-// site returns the handler that the admin API asks for a URL that memory does not hold.
-func (g *Gateway) site(middleware *httpcache.Middleware) http.Handler {
-	cached := middleware.Handler(g.origins[0].proxy)
+// newSite returns the handler that the admin API asks for a URL that memory does not hold.
+func (s *setup) newSite() http.Handler {
+	cached := s.middleware.Handler(s.origins[0].proxy)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Visitors of an https URL come through a proxy that ends their TLS, and their keys say so.
-		if r.TLS != nil && g.config.TLSCert == "" {
-			if r.TLS = nil; len(g.config.TrustedProxies) > 0 {
+		if r.TLS != nil && s.config.TLSCert == "" {
+			if r.TLS = nil; len(s.config.TrustedProxies) > 0 {
 				r.Header.Set("X-Forwarded-Proto", "https")
 			}
 		}

@@ -78,6 +78,7 @@ func (o *origin) takeBudget(d *destination) yamlfile.Problems {
 func (c *Config) caching(origins []*origin) httpcache.Config {
 	config := httpcache.Config{
 		Proxy:              true,
+		Deploy:             c.Deploy,
 		MaxObjectSize:      int64(c.MaxObject),
 		StaleIfUnreachable: cmp.Or(c.StaleIfUnreachable, -1),
 		BypassCookies:      c.file.bypassCookies,

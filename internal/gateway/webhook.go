@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/pattern"
 	"github.com/larder-cache/larder/webhook"
@@ -18,11 +17,11 @@ type webhooks map[string]http.Handler
 // would otherwise go to the origin, whose 200 would tell the sender that all is well.
 func webhookKey(path string) string { return strings.ToLower(pattern.Resolved(path)) }
 
-func (g *Gateway) newWebhooks(middleware *httpcache.Middleware) (hooks webhooks, err error) {
+func (g *Gateway) newWebhooks(s *setup) (hooks webhooks, err error) {
 	hooks = webhooks{}
-	for _, section := range g.config.file.webhooks {
+	for _, section := range s.config.file.webhooks {
 		config := section.Config
-		config.URLTags = middleware.URLTags
+		config.URLTags = s.middleware.URLTags
 		if hooks[webhookKey(section.path)], err = webhook.New(g.cache, config); err != nil {
 			return nil, err
 		}

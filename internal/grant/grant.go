@@ -37,7 +37,8 @@ type Edges struct {
 	// Reaches reports whether a purge of each of a response's tags would reach its target. It is nil if every CDN knows tags.
 	Reaches func(tags []string, target string) bool
 	// Serves is told the tag of each deploy that this process has responses of.
-	Serves func(deploy ledger.Tag)
+	// Once each call for a tag has been withdrawn, the CDNs are purged of it.
+	Serves func(deploy ledger.Tag) (withdraw func())
 }
 
 // Overflow stands for the tags that a response has no room for. It is purged along with any other.
@@ -63,7 +64,7 @@ func (e *Edges) InCacheControl() bool {
 }
 
 // Append ends a Cache-Control line, and appends the CDNs' own. marks begin
-// with "everything", and deploy is zero for a response that outlives its own.
+// with "everything", and deploy may be zero for none.
 func (e *Edges) Append(dst []byte, l *Lifetime, deploy ledger.Tag, marks []ledger.Tag) []byte {
 	for _, c := range e.Controls {
 		if c.Name == "" {
