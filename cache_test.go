@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -137,7 +138,7 @@ func TestStats(t *testing.T) {
 
 		stats := cache.Stats()
 		counts := stats.Queries["q"]
-		same(t, "counts", counts, larder.Counts{
+		sameCounts(t, counts, larder.Counts{
 			Hits: 2, MemoryHits: 2, Misses: 1, Stale: 1, Fallbacks: 1, Bypasses: 1, Errors: 1,
 			Loads: 5, LoadErrors: 3, LoadTime: 5 * time.Second, Entries: 1, Bytes: counts.Bytes,
 		})
@@ -160,8 +161,16 @@ func TestStats(t *testing.T) {
 			get(t.Context(), other, "k")
 		}
 		counts := cache.Stats().Counts
-		same(t, "counts", counts, larder.Counts{Hits: 3, MemoryHits: 2, StoreHits: 1, Entries: 1, Bytes: counts.Bytes})
+		sameCounts(t, counts, larder.Counts{Hits: 3, MemoryHits: 2, StoreHits: 1, Entries: 1, Bytes: counts.Bytes})
 	})
+}
+
+// sameCounts leaves the reasons and the histograms to their own tests.
+func sameCounts(t *testing.T, got, want larder.Counts) {
+	t.Helper()
+	if want.Reasons, want.Waits, want.LoadTimes = got.Reasons, got.Waits, got.LoadTimes; !reflect.DeepEqual(got, want) {
+		t.Errorf("the counts are %+v, want %+v", got, want)
+	}
 }
 
 func TestLogs(t *testing.T) {

@@ -67,7 +67,7 @@ type BudgetStats struct {
 // An Invalidation is one call of Invalidate, Expire or the like.
 type Invalidation struct {
 	At time.Time `json:"at"`
-	// Tags are the first few of Count. Those of URLs, keys and users are cut short, since they may hold a secret.
+	// Tags are the first few of Count. Those of URLs and keys are cut short, since they may hold a secret.
 	Tags  []string `json:"tags"`
 	Count int      `json:"count"`
 	Soft  bool     `json:"soft"`
@@ -145,7 +145,7 @@ type Counts struct {
 	LoadTime   time.Duration `json:"load_time_ns"`
 
 	// Reasons counts the reads that were not hits, by why not, such as "cold", "invalidated" or "set-cookie".
-	// There is a fixed set of them, which docs/operations.md explains.
+	// There is a fixed set of them, which docs/explain.md explains.
 	Reasons map[string]int64 `json:"reasons,omitempty"`
 	// Waits has the time of each read that memory could not answer. The others are not timed, which would slow them.
 	Waits Histogram `json:"waits"`
@@ -158,43 +158,55 @@ type Counts struct {
 	Bytes   int64 `json:"bytes"`
 }
 
-func (c *Counts) add(from engine.Counts) {
-	c.Hits += from.Answers[engine.Hit]
-	c.Misses += from.Answers[engine.Miss]
-	c.Stale += from.Answers[engine.Stale]
-	c.Bypasses += from.Answers[engine.Bypass]
-	c.Fallbacks += from.Answers[engine.Fallback]
-	c.Errors += from.Answers[0]
-	c.MemoryHits += from.Answers[engine.Hit] - from.StoreHits
-	c.StoreHits += from.StoreHits
-	c.StoreErrors += from.StoreErrors
-	c.Loads += from.Loads
-	c.LoadErrors += from.Failures
-	c.LoadTime += from.LoadTime
-	c.Entries += from.Entries
-	c.Bytes += from.Bytes
+func newCounts(from *engine.Counts) Counts {
+	a := &from.Answers
+	return Counts{
+		Hits: a[engine.Hit], Misses: a[engine.Miss], Stale: a[engine.Stale], Fallbacks: a[engine.Fallback], Bypasses: a[engine.Bypass], Errors: a[0],
+		MemoryHits: a[engine.Hit] - from.StoreHits, StoreHits: from.StoreHits, StoreErrors: from.StoreErrors,
+		Loads: from.LoadTimes.Count(), LoadErrors: from.Failures, LoadTime: from.LoadTimes.Sum,
+		Reasons: from.Reasons, Waits: Histogram(from.Waits), LoadTimes: Histogram(from.LoadTimes),
+		Entries: from.Entries, Bytes: from.Bytes,
+	}
+}
+
+func countsByName(from map[string]*engine.Counts) map[string]Counts {
+	byName := make(map[string]Counts, len(from))
+	for name, counts := range from {
+		byName[name] = newCounts(counts)
+	}
+	return byName
 }
 
 // Stats returns a snapshot of the cache.
 func (c *Cache) Stats() Stats {
 	from := engine.Of(c).Stats()
+	var total engine.Counts
+	for _, counts := range from.Spaces {
+		total.Add(counts)
+	}
 	stats := Stats{
-		Queries:       make(map[string]Counts, len(from.Spaces)),
+		Counts:        newCounts(&total),
+		Queries:       countsByName(from.Spaces),
+		Routes:        countsByName(from.Routes),
+		Operations:    countsByName(from.Operations),
+		Uptime:        engine.Of(c).Now(),
 		Invalidations: from.Invalidations,
 		Expirations:   from.Expirations,
 		MemoryBudget:  from.Budget,
 		OverheadBytes: from.Overhead,
 		InFlightBytes: from.InFlight,
 		Ledger:        LedgerStats(from.Ledger),
+		Advice:        advise(&from),
 	}
 	for _, edge := range from.Edges {
 		stats.Edges = append(stats.Edges, EdgeStats(edge))
 	}
-	for name, space := range from.Spaces {
-		var counts Counts
-		counts.add(space)
-		stats.Queries[name] = counts
-		stats.add(space)
+	for _, budget := range from.Budgets {
+		stats.Budgets = append(stats.Budgets, BudgetStats(budget))
+	}
+	for _, made := range from.Recent {
+		made.Tags = loggable(made.Tags)
+		stats.Recent = append(stats.Recent, Invalidation(made))
 	}
 	return stats
 }

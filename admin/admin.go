@@ -2,6 +2,7 @@
 //
 //	GET  /healthz        200 while the process serves; needs no token
 //	GET  /v1/stats       larder.Stats as JSON
+//	GET  /v1/survey      larder.Survey as JSON
 //	POST /v1/invalidate  {"tags": [], "urls": [], "users": [], "queries": [], "all": false}
 //	POST /v1/expire      the same, as a soft invalidation
 //	POST /v1/rebuild     {"query": "", "keys": []} or {"urls": []}
@@ -44,6 +45,9 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	api := http.NewServeMux()
 	api.HandleFunc("GET /v1/stats", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusOK, cache.Stats())
+	})
+	api.HandleFunc("GET /v1/survey", func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusOK, cache.Survey(r.Context()))
 	})
 	api.Handle("POST /v1/invalidate", marker{cache.Invalidate, config.URLTags})
 	api.Handle("POST /v1/expire", marker{cache.Expire, config.URLTags})

@@ -248,3 +248,12 @@ func dropBodyFields(h http.Header) {
 		delete(h, name)
 	}
 }
+
+// counted returns a context whose request is counted under the operation's name, if that is known.
+func (c *call) counted(ctx context.Context, client bool) context.Context {
+	var tally *engine.Tally
+	if c.plan != nil {
+		tally = c.plan.tally
+	}
+	return engine.WithOperation(ctx, client, tally)
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/pattern"
 	"github.com/larder-cache/larder/internal/router"
@@ -30,21 +31,20 @@ type Middleware struct {
 	http *httpcache.Middleware
 }
 
-// The paths that the HTTP cache is asked for, besides one for each scope. No site has
-// such paths, so a CDN that is purged by path is never taken to reach a query through one.
+// The paths that the HTTP cache is asked for, besides one for each scope.
 const (
-	pathUnruled = "/~gql/unruled"
-	pathPassing = "/~gql/passing"
+	pathUnruled = engine.StandIn + "unruled"
+	pathPassing = engine.StandIn + "passing"
 )
 
 func pathOf(scope httpcache.Scope) string {
 	switch scope {
 	case httpcache.ScopePublic:
-		return "/~gql/public"
+		return engine.StandIn + "public"
 	case httpcache.ScopeAuto:
-		return "/~gql/auto"
+		return engine.StandIn + "auto"
 	case httpcache.ScopeUser:
-		return "/~gql/user"
+		return engine.StandIn + "user"
 	}
 	return pathUnruled
 }
@@ -93,7 +93,7 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 			refusalOf(err, r.Header).write(w)
 			return
 		}
-		stand := standIn(c.context(r.Context(), g.proxy), r, pathPassing)
+		stand := standIn(c.counted(c.context(r.Context(), g.proxy), false), r, pathPassing)
 		if c.way == querying {
 			stand.URL.Path, stand.URL.RawQuery = pathOf(c.plan.scope), string(c.appendAnswerKey(nil, c.plan, r.URL.EscapedPath()))
 			stand.RequestURI, stand.Header = stand.URL.RequestURI(), maps.Clone(r.Header)
@@ -172,5 +172,9 @@ func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool)
 	s.target = s.appendAnswerKey(append(append(s.target[:0], pathOf(plan.scope)...), '?'), plan, path)
 	dropForKey(r.Header, r.Method)
 	s.request.Method, s.request.RequestURI, s.request.Host, s.request.Header, s.request.TLS = http.MethodGet, borrow(s.target), r.Host, r.Header, r.TLS
-	return hit.Of(m.http)(&s.request, dst)
+	response, ok := hit.Of(m.http)(&s.request, dst)
+	if ok {
+		plan.tally.CountHit()
+	}
+	return response, ok
 }

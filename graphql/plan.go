@@ -9,6 +9,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/gqldoc"
 	"github.com/larder-cache/larder/internal/policies"
 )
@@ -19,6 +20,7 @@ type plan struct {
 	// document and operationName are the client's own.
 	document, operationName string
 	knowledge               *knowledge
+	tally                   *engine.Tally
 
 	// refusal says why the operation is not looked up, if so.
 	refusal string
@@ -56,7 +58,7 @@ func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, err
 		return nil, err
 	}
 	g.noteOperation(op.Name)
-	p := &plan{Operation: op, document: document, operationName: operationName, knowledge: k, rules: make([][]*Rule, len(op.Roots))}
+	p := &plan{Operation: op, document: document, operationName: operationName, knowledge: k, tally: g.engine.Operation(op.Name), rules: make([][]*Rule, len(op.Roots))}
 	p.matchRules(g.config.Rules)
 	switch {
 	case op.Kind == gqldoc.Mutation:

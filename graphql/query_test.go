@@ -25,6 +25,25 @@ const (
 	ann, bob = "Authorization: ann", "Authorization: bob"
 )
 
+func TestStatsByOperation(t *testing.T) {
+	run(t, "reads are counted by name, and the names are bounded", everyMode, shop(), func(r *rig) {
+		for range 3 {
+			r.ask(`query Price {product(id: 1) {price}}`)
+		}
+		r.invalidate("Product:1")
+		r.ask(`query Price {product(id: 1) {price}}`)
+		if c := r.cache.Stats().Operations["Price"]; c.Hits != 2 || c.Misses != 2 || c.Reasons["cold"] != 1 || c.Reasons["invalidated"] != 1 {
+			r.Errorf("counts: %+v", c)
+		}
+		for i := range 210 {
+			r.ask(fmt.Sprintf(`query Q%d {product(id: 1) {price}}`, i))
+		}
+		if all := r.cache.Stats().Operations; len(all) != 201 || all["(other)"].Hits+all["(other)"].Misses != 11 {
+			r.Errorf("%d names, and under the others %+v", len(all), all["(other)"])
+		}
+	})
+}
+
 func TestKey(t *testing.T) {
 	run(t, "spelling does not split entries", everyMode, shop(), func(r *rig) {
 		const want = `{"a":{"price":10},"b":{"price":20}}`

@@ -79,7 +79,7 @@ func (t *Transport) RoundTrip(original *http.Request) (response *http.Response, 
 	if err != nil {
 		return refusalOf(err, r.Header).response(original), nil
 	}
-	r = r.WithContext(c.context(r.Context(), true))
+	r = r.WithContext(c.counted(c.context(r.Context(), true), true))
 	c.tagPassing(r.Context())
 	if outer := engine.TraceOf(r.Context()); outer != nil && c.plan != nil && (c.plan.scope == httpcache.ScopeUser || c.plan.refusal == refusalRule) {
 		outer.ReadPrivate(g.plans) // what is built from it must not be kept for everyone either

@@ -235,9 +235,9 @@ func (m *Middleware) answerPage(q *request, page *part, dst []byte) (hit.Respons
 	for _, chunk := range a.chunks {
 		a.joined = append(a.joined, chunk...)
 	}
-	q.route.space.Count(engine.Hit)
+	q.route.space.CountHit()
 	for _, space := range a.spaces {
-		space.Count(engine.Hit)
+		space.CountHit()
 	}
 	return hit.Response{Head: head.appendHead(dst), Body: a.joined, Done: a.free}, true
 }

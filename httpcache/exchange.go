@@ -18,7 +18,8 @@ type exchange struct {
 	next http.Handler
 	w    http.ResponseWriter // nil in a background fetch
 
-	view engine.View
+	view  engine.View
+	meter meter
 	// forward is why the request could not be answered from memory.
 	forward forwardReason
 	// routing is chi's state before the handler was first called, inside such a router.
@@ -30,7 +31,7 @@ type exchange struct {
 const maxWaits = 4
 
 func (x *exchange) serve() {
-	if x.bypass != "" {
+	if x.meter = x.newMeter(); x.bypass != "" {
 		x.pass(x.bypass)
 		return
 	}
@@ -49,6 +50,7 @@ func (x *exchange) serve() {
 			return
 		}
 		x.offerRecipe()
+		x.meter.wait(found.now)
 		key := engine.Key{Space: x.route.space, ID: string(id)}
 		unshareable := x.engine.Markers.Has(key, x.class(), found.now)
 		// Asked again only for another key, which a signpost has led to.
@@ -60,6 +62,7 @@ func (x *exchange) serve() {
 			}
 		}
 		x.forward = found.forwardReason()
+		x.noteMiss(key, found)
 		switch {
 		case x.onlyIfCached:
 			x.refuse(http.StatusGatewayTimeout, outcome{status: engine.Miss, detail: detailOnlyIfCached})
@@ -111,6 +114,7 @@ func (x *exchange) claimReload() bool {
 func (x *exchange) reload() {
 	found, id := x.look(nil)
 	x.forward = forwardRequest
+	x.meter.wait(found.now)
 	x.fetchAlone(engine.Key{Space: x.route.space, ID: string(id)}, found, false)
 }
 
@@ -168,7 +172,7 @@ func (x *exchange) detach() *exchange {
 	delete(r.Header, "Range")
 	delete(r.Header, "If-Range")
 	x.noteRouting()
-	background := &exchange{Middleware: x.Middleware, next: x.next, request: x.request, view: x.view, routing: x.routing}
+	background := &exchange{Middleware: x.Middleware, next: x.next, request: x.request, view: x.view, meter: x.meter, routing: x.routing}
 	background.Request, background.ranged, background.copies = r, false, nil
 	return background
 }
@@ -241,10 +245,7 @@ func (x *exchange) tagOuterLoad(load *engine.Load) {
 
 // record counts an answer, and tells the load that made the request, if any, of a stale one.
 func (x *exchange) record(o *outcome) {
-	if x.route.space.Count(o.status); x.copies != nil && o.status == engine.Hit {
-		x.route.space.CountStoreHit()
-	}
-	if o.status != engine.Stale {
+	if x.meter.count(x.engine, o, x.copies != nil); o.status != engine.Stale {
 		return
 	}
 	if outer := engine.TraceOf(x.Context()); outer != nil {
@@ -254,7 +255,7 @@ func (x *exchange) record(o *outcome) {
 
 // refuse answers with an error of Larder's own.
 func (x *exchange) refuse(status int, o outcome) {
-	x.route.space.Count(o.status)
+	x.meter.count(x.engine, &o, false)
 	x.writeRefusal(status, o)
 }
 
@@ -267,7 +268,9 @@ func (x *exchange) writeRefusal(status int, o outcome) {
 
 // A finding is what memory holds for a request.
 type finding struct {
+	// varies is set if the URL has a signpost, with these names.
 	varies bool
+	vary   varyNames
 	entry  *engine.Entry
 	object *object // the entry's response, unless this request may not have it
 	now    engine.Instant
@@ -281,7 +284,7 @@ func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) 
 	found.entry = m.lookup(q, id, found.now)
 	if found.entry != nil {
 		if names, ok := found.entry.Value.(varyNames); ok {
-			id, found.varies = q.appendVariant(id, names), true
+			id, found.varies, found.vary = q.appendVariant(id, names), true, names
 			found.entry = m.lookup(q, id, found.now)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -108,7 +109,7 @@ func TestResponsesAcrossAFleet(t *testing.T) {
 		b.turn().answer(200, "bob", "Cache-Control: private")
 		ann.is("BYPASS", 200, "ann")
 		bob.is("BYPASS", 200, "bob").has("Set-Cookie: ")
-		if advance(5 * time.Second); len(shared.Keys()) > 0 {
+		if advance(5 * time.Second); slices.ContainsFunc(shared.Keys(), func(key string) bool { return !strings.Contains(key, ":node:") }) {
 			a.Errorf("the store has %q", shared.Keys())
 		}
 	})

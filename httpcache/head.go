@@ -228,7 +228,7 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 	f.passing = passWriter{
 		ResponseWriter: f.w,
 		Middleware:     f.Middleware,
-		space:          f.route.space,
+		meter:          f.meter,
 		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
 	}
 	if stale := f.load.Trace().Inherited(); why == detailUnvouched && stale.Status != 0 {

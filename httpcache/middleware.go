@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/larder-cache/larder"
@@ -116,6 +117,9 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	}
 	if m.plain.edges != nil {
 		m.tagDeploy(&config, name)
+	}
+	for _, r := range append(slices.Clip(m.routes), m.plain) {
+		m.engine.SetRoute(r.space, r.label())
 	}
 	m.handle = hit.NewHandle(m.answerHit)
 	return m, nil
@@ -232,7 +236,7 @@ func (m *Middleware) answerHit(r *http.Request, dst []byte) (hit.Response, bool)
 		return hit.Response{}, false
 	}
 	reply := m.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
-	q.route.space.Count(engine.Hit)
+	q.route.space.CountHit()
 	return hit.Response{Head: reply.appendHead(dst), Body: reply.body, Done: m.pinWhileSent(&reply)}, true
 }
 

@@ -40,10 +40,12 @@ func (x *exchange) pass(why detail) {
 }
 
 func (x *exchange) newPassWriter(w http.ResponseWriter, why detail) *passWriter {
+	x.meter = x.newMeter()
+	x.meter.wait(x.engine.Now())
 	p := &passWriter{
 		ResponseWriter: w,
 		Middleware:     x.Middleware,
-		space:          x.route.space,
+		meter:          x.meter,
 		ctx:            x.Context(),
 		outcome:        outcome{status: engine.Bypass, forward: forwardRequest, detail: why},
 	}
@@ -81,7 +83,7 @@ func withOriginETags(r *http.Request) *http.Request {
 type passWriter struct {
 	http.ResponseWriter
 	*Middleware
-	space *engine.Space
+	meter meter
 	// guard, if it is set, is given the header before it is sent.
 	guard     func(http.Header)
 	ctx       context.Context
@@ -109,10 +111,10 @@ func (p *passWriter) finishHead(status int) {
 		return
 	}
 	p.wroteHead = true
-	p.space.Count(p.outcome.status)
 	if p.guard != nil {
 		p.guard(p.Header())
 	}
+	p.meter.count(p.engine, &p.outcome, false)
 	p.outcome.stamp(p.Header())
 	// Before the client can see the response, so that its next read sees its write.
 	switch {

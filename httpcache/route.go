@@ -27,6 +27,8 @@ type route struct {
 
 	pattern *pattern.Pattern // nil without a rule
 	name    string
+	// standsIn is set if its requests stand for GraphQL operations.
+	standsIn bool
 
 	// policy is nil if the response decides.
 	policy        *larder.Policy
@@ -102,6 +104,7 @@ func (c *Config) newRoute(rule *Rule) *route {
 	r.browser, r.edge, r.key, r.esi, r.origin = rule.BrowserMaxAge, rule.EdgeMaxAge, rule.Key, rule.ESI, rule.Origin
 	r.tags, r.varyCookies = slices.Clone(rule.Tags), slices.Clone(rule.Vary.Cookies)
 	r.bypassCookies = append(r.bypassCookies, rule.BypassCookies...)
+	r.standsIn = strings.HasPrefix(r.name, engine.StandIn)
 	r.languages, _ = newLanguages(rule.Languages)
 	if rule.Policy != (larder.Policy{}) {
 		r.policy = new(rule.Policy)

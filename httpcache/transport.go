@@ -112,7 +112,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			outer.Rest(found.entry)
 		}
 		reply := t.core.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
-		q.route.space.Count(engine.Hit)
+		meter := q.newMeter()
+		meter.count(t.core.engine, &reply.outcome, false)
 		return t.core.response(&reply, r), nil
 	}
 	if outer != nil && !q.writes() {

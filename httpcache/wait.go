@@ -133,7 +133,7 @@ func (x *exchange) fail(failure *originError, collapsed bool) {
 		return
 	}
 	if p, ok := x.w.(*pipe); ok && (failure.held != nil || failure.status == 0) {
-		x.route.space.Count(engine.Miss)
+		x.meter.count(x.engine, &outcome{status: engine.Miss, detail: failure.detail()}, false)
 		p.fail(cmp.Or(failure.held, errTimeout))
 		return
 	}

@@ -24,3 +24,17 @@ type Store interface {
 	// Delete removes the value of a key. A key that has none is not an error.
 	Delete(ctx context.Context, key string) error
 }
+
+// A Measurer is a store that can say how full it is.
+type Measurer interface {
+	Usage(ctx context.Context) (Usage, error)
+}
+
+// Usage describes a whole store, with whatever else uses it. What the store cannot tell is zero.
+type Usage struct {
+	// Entries may be an estimate.
+	Entries int64 `json:"entries"`
+	Bytes   int64 `json:"bytes"`
+	// MaxBytes is zero if it has no limit.
+	MaxBytes int64 `json:"max_bytes"`
+}

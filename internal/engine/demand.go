@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/larder-cache/larder/internal/keys"
@@ -174,6 +176,7 @@ func (t *Trace) StepAside(ctx context.Context, budget any) (back func()) {
 
 // NewPacer returns a pacer that uses the engine's shared store, if it has one, and ends with the engine.
 func (e *Engine) NewPacer(name string, o pace.Options) *pace.Pacer {
+	o.Name = displayName(name)
 	o.Log, o.ErrClosed, o.Prefix = e.Log, ErrClosed, e.Name+":budget:v1:"+keys.Hash(name)[:12]+":"
 	if s := e.shared; s != nil {
 		o.Store, o.Timeout, o.Usable = s.store, s.Timeout, s.usable
@@ -188,6 +191,15 @@ func (e *Engine) NewPacer(name string, o pace.Options) *pace.Pacer {
 		pacer.Close()
 	}
 	return pacer
+}
+
+// displayName ends a URL in a budget's name after its host, since a path may hold a key.
+func displayName(name string) string {
+	if _, address, ok := strings.Cut(name, "://"); ok {
+		name, _, _ = strings.Cut(address, "/")
+		name = name[strings.LastIndexByte(name, '@')+1:]
+	}
+	return cmp.Or(strings.TrimSpace(name), "default")
 }
 
 func (e *Engine) closePacers() {

@@ -69,11 +69,15 @@ type Engine struct {
 	flights   flights
 	waits     waits
 	watched   *watchList
+	fates     fates
 	refreshes workers
 	reloads   reloads
 	sequence  atomic.Uint64
 
 	invalidations, expirations atomic.Int64
+	recent                     recent
+	operations                 operations
+	census                     census
 	// repeating is the memory held by invalidations that wait to be repeated.
 	repeating atomic.Int64
 
@@ -101,11 +105,13 @@ func New(o Options) *Engine {
 		Name:        o.Name, Deploy: o.Deploy,
 		format:    envelope.NewFormat(o.MaxStoredSize),
 		watched:   newWatchList(o.Memory / 512),
+		fates:     newFates(o.Memory / 512),
 		refreshes: workers{limit: o.RefreshWorkers},
 		spaces:    map[any]*Space{},
 	}
 	e.open, e.shut = context.WithCancel(context.Background())
-	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes(), o.MaxEntries, e.ledger)
+	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes()+e.fates.bytes(), o.MaxEntries, e.ledger,
+		func(key Key) { e.NoteFate(key, ReasonEvicted) })
 	e.noteLogLevel()
 	e.trustedUntil.Store(int64(never))
 	if shared, ok := o.Store.(store.Shared); ok {
@@ -114,6 +120,9 @@ func New(o Options) *Engine {
 		e.store = newGuardedStore(o)
 	}
 	e.sweeper.Go(e.sweepUntilClosed)
+	if e.shared != nil {
+		e.sweeper.Go(e.describeUntilClosed)
+	}
 	return e
 }
 
@@ -175,7 +184,7 @@ func (e *Engine) LookupAt(key Key, now Instant) *Entry {
 	if entry == nil || e.valid(entry) {
 		return entry
 	}
-	e.Drop(entry)
+	e.dropInvalid(entry)
 	return nil
 }
 
@@ -223,6 +232,17 @@ func (e *Engine) Drop(entry *Entry) { e.memory.remove(entry) }
 // Mark invalidates (Hard) or expires (Soft) every entry that has one of the tags.
 // With a shared ledger it waits for the other nodes, and ctx can end that wait but not the mark.
 func (e *Engine) Mark(ctx context.Context, kind ledger.Kind, tags ...string) error {
+	made := recentMark{at: e.Now(), kind: kind}
+	if made.err = e.mark(ctx, kind, made.at, tags); e.shared != nil {
+		made.took = e.Now() - made.at
+	}
+	if len(tags) > 0 {
+		e.recent.add(&made, tags)
+	}
+	return made.err
+}
+
+func (e *Engine) mark(ctx context.Context, kind ledger.Kind, now Instant, tags []string) error {
 	if e.Closed() {
 		return ErrClosed
 	}
@@ -240,7 +260,7 @@ func (e *Engine) Mark(ctx context.Context, kind ledger.Kind, tags ...string) err
 	if e.shared != nil {
 		return e.shared.Mark(ctx, kind, hashTags(nil, tags))
 	}
-	e.ledger.Mark(kind, e.Now(), hashTags(nil, tags)...)
+	e.ledger.Mark(kind, now, hashTags(nil, tags)...)
 	e.marked()
 	return nil
 }
@@ -258,7 +278,7 @@ func (e *Engine) MarkIfUsed(ctx context.Context, kind ledger.Kind, tags []string
 	if e.shared == nil {
 		tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !e.watched.used(ledger.Hash(tag)) })
 	}
-	return e.Mark(ctx, kind, tags...)
+	return e.mark(ctx, kind, e.Now(), tags) // every write makes one, which would leave no room for others among the recent
 }
 
 func hashTags(hashes []ledger.Tag, tags []string) []ledger.Tag {

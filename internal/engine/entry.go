@@ -96,6 +96,7 @@ type Entry struct {
 	storedAs   atomic.Uint32 // the ID of its envelope, once the store has that
 	expired    atomic.Bool   // a soft mark has reached it
 	resident   atomic.Bool   // otter holds it
+	read       atomic.Bool   // a reader has found it valid
 	private    bool
 	copied     bool // from the store
 
@@ -170,6 +171,11 @@ func (e *Entry) staleCause() error {
 	if err := e.refreshError(); err != nil {
 		return err
 	}
+	return e.ownCause()
+}
+
+// ownCause leaves out the failure of a refresh.
+func (e *Entry) ownCause() error {
 	if e.expired.Load() {
 		return ErrExpired
 	}
@@ -213,6 +219,7 @@ func (e *Entry) resized(valueBytes int64) *Entry {
 	c.checked.Store(e.checked.Load())
 	c.staleAt.Store(e.staleAt.Load())
 	c.expired.Store(e.expired.Load())
+	c.read.Store(e.read.Load())
 	c.doubtedSince.Store(e.doubtedSince.Load())
 	c.storedAs.Store(e.storedAs.Load())
 	c.scheduleAttention(Instant(e.recheckAt.Load()))

@@ -30,6 +30,14 @@ func (h *Histogram) Add(other Histogram) {
 	h.Sum += other.Sum
 }
 
+// Count returns how many durations there are.
+func (h *Histogram) Count() (n int64) {
+	for _, bucket := range h.Buckets {
+		n += bucket
+	}
+	return n
+}
+
 type liveHistogram struct {
 	buckets [Buckets]atomic.Int64
 	sum     atomic.Int64

@@ -214,8 +214,7 @@ func (l *Load) end(entry *Entry, err error) {
 		l.engine.watched.leave(l.watched, entry != nil)
 	}
 	if space := l.key.Space; !l.fromStore {
-		space.loads.Add(1)
-		space.loadTime.Add(int64(l.engine.Now() - l.Began()))
+		space.loadTimes.observe(l.engine.Now() - l.Began())
 		if err != nil {
 			space.failures.Add(1)
 		}

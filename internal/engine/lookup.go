@@ -18,7 +18,7 @@ func (e *Engine) Hit(ctx context.Context, scope *Scope, key Key) (entry *Entry, 
 	if entry == nil || !e.valid(entry) || !entry.Fresh(now) || entry.Doubted() || now >= Instant(entry.attendAt.Load()) || scope.Bypass {
 		return nil, 0
 	}
-	key.Space.hits.increment()
+	key.Space.CountHit()
 	if scope.Trace != nil {
 		if scope.Trace.Rest(entry); entry.private {
 			scope.Trace.ReadPrivate(entry.key.Space)

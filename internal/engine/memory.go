@@ -45,7 +45,7 @@ type memory struct {
 // ledgerShare divides the budget to give the most that marks may take.
 const ledgerShare = 16
 
-func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger) *memory {
+func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger, evicted func(Key)) *memory {
 	m := &memory{ledger: marks, budget: budget, tables: tables, step: budget / 64, ceiling: math.MaxInt64}
 	m.shortcuts = newShortcuts(budget / 128)
 	m.tables += m.shortcuts.bytes()
@@ -56,9 +56,13 @@ func newMemory(budget, tables int64, maxEntries int, marks *ledger.Ledger) *memo
 		m.ceiling = m.minWeight * n
 	}
 	m.entries = otter.Must(&otter.Options[uint64, *Entry]{
-		MaximumWeight:    m.capacity(0),
-		Weigher:          func(_ uint64, e *Entry) uint32 { return uint32(m.weightOf(e)) },
-		OnAtomicDeletion: func(event otter.DeletionEvent[uint64, *Entry]) { m.departed(event.Value) },
+		MaximumWeight: m.capacity(0),
+		Weigher:       func(_ uint64, e *Entry) uint32 { return uint32(m.weightOf(e)) },
+		OnAtomicDeletion: func(event otter.DeletionEvent[uint64, *Entry]) {
+			if m.departed(event.Value); event.WasEvicted() {
+				evicted(event.Value.key)
+			}
+		},
 	})
 	return m
 }
@@ -79,6 +83,10 @@ func (m *memory) get(key Key, now Instant) *Entry {
 		var ok bool
 		if entry, ok = m.entries.GetIfPresent(hash); !ok || entry.key != key {
 			return nil
+		}
+		// An entry's first reader always comes this way, so later hits need not look at the flag.
+		if !entry.read.Load() && m.ledger.Check(entry.marks, ledger.Position(entry.checked.Load())).Kind != ledger.Hard {
+			entry.read.Store(true)
 		}
 		m.shortcuts.add(entry, hash)
 	case m.crowded.Load() && m.touches.allow(now):
@@ -127,13 +135,14 @@ func (m *memory) close() {
 	m.entries.InvalidateAll()
 }
 
-func (m *memory) remove(entry *Entry) {
+func (m *memory) remove(entry *Entry) (removed bool) {
 	m.entries.ComputeIfPresent(entry.key.hash(), func(old *Entry) (*Entry, otter.ComputeOp) {
-		if old.sequence != entry.sequence {
+		if removed = old.sequence == entry.sequence; !removed {
 			return nil, otter.CancelOp
 		}
 		return nil, otter.InvalidateOp
 	})
+	return removed
 }
 
 // evictFor evicts once large writes have added up. Otter otherwise lets hundreds

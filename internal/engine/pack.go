@@ -80,6 +80,7 @@ func (e *Engine) unpack(key Key, tags []string, codec *Codec, stored *envelope.E
 	entry := e.newEntry(key, content, tags, nil)
 	entry.storedAs.Store(stored.ID)
 	entry.expired.Store(stored.Expired)
+	entry.read.Store(true)
 	// Not a load's number: the entry that a load goes on to make must be told from this one.
 	entry.sequence, entry.copied = e.sequence.Add(1), true
 	return entry

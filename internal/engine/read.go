@@ -86,6 +86,7 @@ type reader struct {
 	view   View
 	// warming is set if nobody has asked for the values yet.
 	warming bool
+	began   Instant
 
 	// What the current round has yet to start: the loads that it leads, and its refreshes.
 	jobs, refreshes []Job
@@ -99,6 +100,7 @@ const unbatchedLoads = 8
 func (e *Engine) Read(ctx context.Context, source *Source, need Need, readings []Reading) {
 	r := reader{Engine: e, ctx: ctx, scope: ScopeOf(ctx), source: source, need: need, warming: need == NeedFresh || need == NeedLasting}
 	e.noteLogLevel()
+	r.began = e.Now()
 	switch {
 	case r.terms().transient:
 	case need == NeedReload:
@@ -254,10 +256,7 @@ func (r *reader) dispatch() {
 // conclude counts an answer and passes what it rests on to the load that it was read for.
 func (r *reader) conclude(reading *Reading, asked Need) {
 	if space := reading.Key.Space; asked == NeedServable {
-		space.Count(reading.Status)
-		if reading.FromStore && reading.Status == Hit {
-			space.CountStoreHit()
-		}
+		space.Count(r.count(reading))
 		if reading.Status == Hit && r.debugging.Load() {
 			r.debug(r.ctx, "larder: hit", reading.Key)
 		}
@@ -280,4 +279,23 @@ func (r *reader) conclude(reading *Reading, asked Need) {
 		outer.ReadPrivate(reading.Key.Space)
 	}
 	outer.Inherit(reading.Answer)
+}
+
+func (r *reader) count(reading *Reading) Count {
+	c := Count{Status: reading.Status, FromStore: reading.FromStore, Waited: reading.load != nil || reading.FromStore}
+	if c.Waited {
+		c.Took = r.Now() - r.began
+	}
+	switch reading.Status {
+	case Hit:
+	case Miss:
+		c.Reason = r.WhyMissed(&r.view, reading.Key, reading.found)
+	case Stale:
+		c.Reason = staleReason(reading.Err)
+	case Bypass:
+		c.Reason = ReasonBypass
+	default:
+		c.Reason = ReasonError
+	}
+	return c
 }

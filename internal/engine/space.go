@@ -4,10 +4,7 @@ import (
 	"hash/maphash"
 	"reflect"
 	"sync/atomic"
-	"time"
-	"unsafe"
 
-	"github.com/larder-cache/larder/internal/fleet"
 	"github.com/larder-cache/larder/internal/keys"
 )
 
@@ -25,18 +22,12 @@ type Space struct {
 	codec *Codec
 	seed  maphash.Seed
 
-	hits                   stripedCounter
-	answers                [statusCount]atomic.Int64
-	storeHits, storeErrors atomic.Int64
+	// route is guarded by the engine's spacesMu.
+	route string
+	Tally
 
 	// coldRun counts the last looks in a shared store that found nothing.
 	coldRun atomic.Int32
-
-	loads    atomic.Int64
-	failures atomic.Int64
-	loadTime atomic.Int64
-	entries  atomic.Int64
-	bytes    atomic.Int64
 }
 
 // Space returns the space with a comparable identity, creating it on first use.
@@ -89,109 +80,4 @@ func (k Key) inStore() string {
 func (k Key) noteInStore() string {
 	key, colon := k.inStore(), len(k.Space.prefix)-1
 	return key[:colon] + "!" + key[colon+1:]
-}
-
-// CountStoreHit records that a hit which has been counted came from the store.
-func (s *Space) CountStoreHit() { s.storeHits.Add(1) }
-
-// Count records one answer or, for the zero Status, one error.
-func (s *Space) Count(status Status) {
-	if status == Hit {
-		s.hits.increment()
-		return
-	}
-	s.answers[status].Add(1)
-}
-
-// Counts are the statistics of the spaces with one name.
-type Counts struct {
-	Answers                [statusCount]int64 // by Status
-	StoreHits, StoreErrors int64
-	Loads, Failures        int64
-	LoadTime               time.Duration
-	Entries, Bytes         int64
-}
-
-// Stats is a snapshot of an engine.
-type Stats struct {
-	Spaces                     map[string]Counts
-	Budget, Overhead, InFlight int64
-	Invalidations, Expirations int64
-	// Ledger is zero without a shared one.
-	Ledger fleet.Status
-	Edges  []EdgeStats
-}
-
-// Stats returns a snapshot. Its counters are read one after another.
-func (e *Engine) Stats() Stats {
-	stats := Stats{
-		Spaces:        map[string]Counts{},
-		Budget:        e.memory.budget,
-		Overhead:      e.memory.tables + e.ledger.Bytes(),
-		InFlight:      e.memory.inFlight.Load(),
-		Invalidations: e.invalidations.Load(),
-		Expirations:   e.expirations.Load(),
-	}
-	if e.shared != nil {
-		stats.Ledger = e.shared.Status()
-	}
-	for _, p := range e.purgers.all() {
-		stats.Edges = append(stats.Edges, p.Stats())
-	}
-	e.spacesMu.Lock()
-	defer e.spacesMu.Unlock()
-	for _, s := range e.spaces {
-		counts := stats.Spaces[s.Name]
-		for status := range s.answers {
-			counts.Answers[status] += s.answers[status].Load()
-		}
-		counts.StoreHits += s.storeHits.Load() // before the hits, which are counted first and include these
-		counts.Answers[Hit] += s.hits.sum()
-		counts.StoreErrors += s.storeErrors.Load()
-		counts.Loads += s.loads.Load()
-		counts.Failures += s.failures.Load()
-		counts.LoadTime += time.Duration(s.loadTime.Load())
-		counts.Entries += s.entries.Load()
-		counts.Bytes += s.bytes.Load()
-		stats.Spaces[s.Name] = counts
-	}
-	return stats
-}
-
-// reads returns a number that grows with every read.
-func (e *Engine) reads() (n int64) {
-	e.spacesMu.Lock()
-	defer e.spacesMu.Unlock()
-	for _, s := range e.spaces {
-		n += s.hits.sum()
-		for status := range s.answers {
-			n += s.answers[status].Load()
-		}
-	}
-	return n
-}
-
-// A stripedCounter keeps cores from fighting over one cache line on every hit.
-type stripedCounter struct {
-	_       [64]byte
-	stripes [1 << stripeBits]struct {
-		n atomic.Int64
-		_ [56]byte
-	}
-}
-
-const stripeBits = 6
-
-func (c *stripedCounter) increment() {
-	// A stack address tells goroutines apart for the price of a multiplication.
-	var local byte
-	stack := uint64(uintptr(unsafe.Pointer(&local))) >> 11
-	c.stripes[stack*0x9e3779b97f4a7c15>>(64-stripeBits)].n.Add(1)
-}
-
-func (c *stripedCounter) sum() (n int64) {
-	for i := range c.stripes {
-		n += c.stripes[i].n.Load()
-	}
-	return n
 }

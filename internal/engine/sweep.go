@@ -35,7 +35,10 @@ func (e *Engine) sweep(now Instant) {
 		if e.Closed() {
 			return
 		}
-		if !e.validate(entry) || entry.spent(now) {
+		if !e.validate(entry) {
+			e.dropInvalid(entry)
+		} else if entry.spent(now) {
+			e.NoteFate(entry.key, staleReason(entry.ownCause()))
 			e.Drop(entry)
 		}
 	}

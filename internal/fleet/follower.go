@@ -69,6 +69,10 @@ type Follower struct {
 	// whole is the last position that was the head. Up to there, no mark had been replaced unseen.
 	whole uint64
 
+	// roundTrip is what the last answered round took, and behind the most marks that one has brought since Lag was called.
+	roundTrip time.Duration
+	behind    uint64
+
 	// late counts the rounds in a row that were answered after the timeout.
 	late     int
 	failures int
@@ -209,4 +213,12 @@ func (f *Follower) Status() Status {
 		status.State = "leased"
 	}
 	return status
+}
+
+// Lag returns the time of the last round trip, and how many positions the node has been behind at most since the last call.
+func (f *Follower) Lag() (roundTrip time.Duration, behind uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	behind, f.behind = f.behind, 0
+	return f.roundTrip, behind
 }

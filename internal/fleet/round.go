@@ -159,6 +159,11 @@ func (f *Follower) beginRound() *round {
 }
 
 func (f *Follower) roundAnswered(r *round, update store.Update) {
+	f.roundTrip = f.Now() - r.sentAt
+	if at := f.place.Load(); update.Epoch == at.epoch {
+		own := min(1, uint64(len(r.request.Hard)+len(r.request.Soft)))
+		f.behind = max(f.behind, update.Head-min(update.Head, at.position+own))
+	}
 	f.apply(update)
 	leased := r.request.Lease != "" && !r.request.Release
 	if leased {

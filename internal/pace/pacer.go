@@ -21,6 +21,8 @@ type Limits struct {
 
 // Options configure a Pacer.
 type Options struct {
+	// Name is for statistics.
+	Name string
 	Limits
 	// PerCredential gives each credential the Limits to itself.
 	PerCredential bool

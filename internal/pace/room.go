@@ -135,7 +135,7 @@ func (l *lane) limitByRate(r *room, priority Priority, nodes int, at instant) {
 	l.countOutlasted(at)
 	most, period := float64(l.limits.Requests), l.limits.Per
 	rate, spacing := most/period.Seconds(), period/time.Duration(l.limits.Requests)
-	calls := l.unused(l.limits.Requests, nodes, at, func(u *usage) int { return u.spent() + u.flying(AnyResource) - u.Outlasted })
+	calls := l.unused(l.limits.Requests, nodes, at, spending)
 	var soonest time.Duration
 	if calls < 1 {
 		soonest = period
@@ -161,6 +161,9 @@ func (l *lane) limitByRate(r *room, priority Priority, nodes int, at instant) {
 		r.limit(1+math.Floor(float64(at-l.record.Paced+2*spacing)/float64(max(1, spacing))), rate, 0, spacing)
 	}
 }
+
+// spending returns what a node holds of a configured rate.
+func spending(u *usage) int { return u.spent() + u.flying(AnyResource) - u.Outlasted }
 
 // unused returns what this node may take of a configured limit. A node that is
 // cut off keeps to its share, and the others keep that share free for it.

@@ -77,3 +77,10 @@ func column[Item, Field any](items []Item, field func(Item) Field) []Field {
 	}
 	return fields
 }
+
+// Usage implements store.Measurer, for the table of entries. Their number is Postgres's estimate.
+func (s *Store) Usage(ctx context.Context) (usage store.Usage, err error) {
+	const statement = `SELECT pg_stat_get_live_tuples(t), pg_total_relation_size(t) FROM CAST('%q.entries' AS regclass) AS t`
+	err = s.call(ctx, s.entries, statement, nil, &usage.Entries, &usage.Bytes)
+	return usage, err
+}

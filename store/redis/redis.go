@@ -26,7 +26,10 @@ type Store struct {
 }
 
 // shared lends Store its methods without exporting a field.
-type shared = store.Shared
+type shared interface {
+	store.Shared
+	store.Measurer
+}
 
 // Open connects to the server that a URL names:
 //

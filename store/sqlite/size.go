@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/larder-cache/larder/store"
 )
 
 // Every write keeps the size in bounds itself. A timer would never fire in a process that lives for 50 ms.
@@ -51,9 +53,7 @@ func (l limits) connOptions() string {
 // evict deletes expired entries, and then the oldest, until incoming bytes fit or it has done a step's work.
 // It reports whether another step would help.
 func (l limits) evict(t *session, incoming int64) (more bool) {
-	excess := func() int64 {
-		return (t.number("PRAGMA page_count")-t.number("PRAGMA freelist_count"))*pageSize + incoming - l.file
-	}
+	excess := func() int64 { return usedBytes(t) + incoming - l.file }
 	rows, bytes := 0, int64(0)
 	for need := excess(); need > 0 && t.ok(); need = excess() {
 		if rows >= stepRows || bytes >= incoming+stepPages*pageSize {
@@ -128,4 +128,16 @@ func emptyLog(t *session) bool {
 	var busy, frames, copied int64
 	t.row("PRAGMA wal_checkpoint(TRUNCATE)", nil, &busy, &frames, &copied)
 	return busy == 0
+}
+
+// Usage implements store.Measurer. Entries includes those that have expired and are not deleted yet.
+func (s *Store) Usage(ctx context.Context) (usage store.Usage, err error) {
+	err = s.read(ctx, func(t *session) {
+		usage = store.Usage{Entries: t.number("SELECT count(*) FROM entries"), Bytes: usedBytes(t), MaxBytes: s.limits.file}
+	})
+	return usage, err
+}
+
+func usedBytes(t *session) int64 {
+	return (t.number("PRAGMA page_count") - t.number("PRAGMA freelist_count")) * pageSize
 }

@@ -283,3 +283,10 @@ func show(value []byte) string {
 	}
 	return fmt.Sprintf("%.24q (%d bytes)", value, len(value))
 }
+
+// checkUsage can ask little, since other checks write at the same time and any figure may be unknown.
+func checkUsage(x *trial) {
+	usage, err := x.a.(store.Measurer).Usage(x.ctx)
+	x.succeed("Usage", err)
+	x.expect(usage.Entries >= 0 && usage.Bytes >= 0 && usage.MaxBytes >= 0, "Usage returned %+v", usage)
+}

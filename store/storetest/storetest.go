@@ -47,6 +47,9 @@ func checksFor(s store.Store) []check {
 		return plainChecks
 	}
 	checks := slices.Concat(plainChecks, entryChecks, lockChecks, ledgerChecks, leaseChecks)
+	if _, ok := s.(store.Measurer); ok {
+		checks = append(checks, check{"Usage answers", checkUsage})
+	}
 	if !shared.Traits().Leaseless {
 		checks = slices.Concat(checks, leaseLossChecks, listenChecks)
 	}

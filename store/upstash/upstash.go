@@ -44,7 +44,10 @@ type Store struct {
 }
 
 // shared lends Store its methods without exporting a field.
-type shared = store.Shared
+type shared interface {
+	store.Shared
+	store.Measurer
+}
 
 // Open uses the database that UPSTASH_REDIS_REST_URL and UPSTASH_REDIS_REST_TOKEN name.
 // The url is upstash://, or upstash://?max_marks=N.
