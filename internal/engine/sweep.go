@@ -35,7 +35,12 @@ func (e *Engine) sweep(now Instant) {
 		if e.Closed() {
 			return
 		}
-		if !e.validate(entry) || entry.spent(now) || entry.key.Space.Retired() {
+		if entry.key.Space.Retired() {
+			e.Drop(entry)
+		} else if !e.validate(entry) {
+			e.dropInvalid(entry)
+		} else if entry.spent(now) {
+			e.NoteFate(entry.key, staleReason(entry.ownCause()))
 			e.Drop(entry)
 		}
 	}

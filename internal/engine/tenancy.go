@@ -137,29 +137,36 @@ func (t *Tenancy) leaveSpaces() (hasEntries bool) {
 		e.keepCounts(space)
 		hasEntries = hasEntries || space.entries.Load() > 0
 	}
+	e.forgetRoutes()
 	return hasEntries
 }
 
-// formerSpaces is the identity of the space that has the counts of all retired ones with a name.
-type formerSpaces string
+// A label is what the statistics know a space by.
+type label struct{ name, route string }
 
-// keepCounts keeps the statistics' totals from falling. It needs e.spacesMu.
+// keepCounts keeps the statistics from falling when a space is retired. It needs e.spacesMu.
 func (e *Engine) keepCounts(s *Space) {
-	sum := e.spaces[formerSpaces(s.Name)]
-	if sum == nil {
-		sum = &Space{Name: s.Name}
-		e.spaces[formerSpaces(s.Name)] = sum
-	}
-	for status := range s.answers {
-		sum.answers[status].Add(s.answers[status].Load())
-	}
-	sum.storeHits.Add(s.storeHits.Load())
-	sum.answers[Hit].Add(s.hits.sum())
-	sum.storeErrors.Add(s.storeErrors.Load())
-	sum.loads.Add(s.loads.Load())
-	sum.failures.Add(s.failures.Load())
-	sum.loadTime.Add(s.loadTime.Load())
+	counts := s.counts()
+	counts.Entries, counts.Bytes, counts.Split = 0, 0, Split{}
+	addTo(e.former, label{s.Name, s.route}, counts)
 }
+
+// forgetRoutes leaves the counts of the routes that no space has any more in the totals alone. It needs e.spacesMu.
+func (e *Engine) forgetRoutes() {
+	live := map[string]bool{"": true}
+	for _, s := range e.spaces {
+		live[s.route] = true
+	}
+	for l, counts := range e.former {
+		if !live[l.route] {
+			delete(e.former, l)
+			addTo(e.former, label{name: l.name}, counts)
+		}
+	}
+}
+
+// DescribeDeploy changes the deploy that the list of nodes shows for this one.
+func (e *Engine) DescribeDeploy(deploy string) { e.census.deploy.Store(&deploy) }
 
 // Holdings returns how many spaces and pacers the engine has.
 func (e *Engine) Holdings() (spaces, pacers int) {

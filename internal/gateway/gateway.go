@@ -80,7 +80,7 @@ func (g *Gateway) open() error {
 	if err != nil {
 		return err
 	}
-	g.current.Store(s)
+	g.use(s)
 	if err := g.listenAdmin(); err != nil {
 		return err
 	}

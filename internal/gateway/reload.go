@@ -49,7 +49,7 @@ func (g *Gateway) Reload(config Config) error {
 		return config.locate(err)
 	}
 	g.tuneUpstreams(s.origins)
-	g.current.Store(s)
+	g.use(s)
 	// Only now, so that the CDNs are purged when no request can begin under the old rules.
 	old.giveWayTo(s)
 

@@ -48,7 +48,7 @@ func TestReloadsLeaveNothingBehind(t *testing.T) {
 		files, err := os.ReadDir("/proc/self/fd")
 		must(t, err)
 		stats := g.Stats()
-		u = usage{heap: int(memory.HeapAlloc) - int(stats.Spaces["http"].Bytes), goroutines: runtime.NumGoroutine(), files: len(files), labels: len(stats.Spaces)}
+		u = usage{heap: int(memory.HeapAlloc) - int(stats.Spaces["http"].Bytes), goroutines: runtime.NumGoroutine(), files: len(files), labels: len(stats.Spaces) + len(stats.Routes) + len(stats.Operations)}
 		u.spaces, u.budgets = g.Holdings()
 		equal(t, "the misses so far", stats.Spaces["http"].Answers[engine.Miss], int64(3*done))
 		return u

@@ -74,6 +74,11 @@ func (g *Gateway) newSetup(config *Config, old *setup) (_ *setup, err error) {
 	return s, nil
 }
 
+func (g *Gateway) use(s *setup) {
+	g.current.Store(s)
+	engine.Of(g.cache).DescribeDeploy(s.config.Deploy)
+}
+
 // giveWayTo frees what only s has.
 func (s *setup) giveWayTo(other *setup) {
 	if s.tenancy != nil {
