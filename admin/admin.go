@@ -1,6 +1,8 @@
 // Package admin is the HTTP API through which operators inspect and invalidate a cache.
 //
 //	GET  /healthz        200 while the process serves; needs no token
+//	GET  /readyz         200 while it should be sent requests; needs no token
+//	GET  /metrics        Config.Metrics
 //	GET  /v1/stats       larder.Stats as JSON
 //	POST /v1/invalidate  {"tags": [], "urls": [], "users": [], "queries": [], "all": false}
 //	POST /v1/expire      the same, as a soft invalidation
@@ -31,6 +33,12 @@ type Config struct {
 	// Site is the application's whole handler, with all its middleware. A URL that is to be
 	// rebuilt, and that memory does not hold, is asked of it as by a visitor who names nobody.
 	Site http.Handler
+
+	// Metrics, such as telemetry.Handler(cache), is served at /metrics, under the token.
+	Metrics http.Handler
+
+	// Ready says whether the application should be sent requests. Without it, /readyz says so until the cache is closed.
+	Ready func() bool
 }
 
 // Handler returns the API for a cache. It refuses what a browser sends for another site.
@@ -53,6 +61,7 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
+	handleMonitors(mux, cache, config)
 	mux.Handle("/v1/", guard(config.Token, api))
 	return mux
 }

@@ -94,7 +94,7 @@ func (x *exchange) fetchAlone(key engine.Key, found finding, unshareable bool) {
 }
 
 func (f *fetch) run(ctx context.Context) {
-	ctx, f.cancel = context.WithCancel(engine.WithTrace(ctx, f.load.Trace()))
+	ctx, f.cancel = context.WithCancel(engine.WithTrace(f.startSpan(ctx), f.load.Trace()))
 	f.ctx = ctx
 	defer f.close()
 	if f.w != nil { // no outer load waits for a background fetch, so none is held back with it

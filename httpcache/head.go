@@ -16,6 +16,7 @@ func (f *fetch) receiveHead(status int, h http.Header) {
 		h["Date"] = []string{time.Now().UTC().Format(http.TimeFormat)}
 	}
 	f.receiveHop(h)
+	f.load.NoteResponse(status)
 	switch held := f.heldBack(status); {
 	case held != nil:
 		f.receiveRefusal(status, h, held)
@@ -90,6 +91,7 @@ func (f *fetch) decline(why detail) {
 	if f.overdue.Load() {
 		return // this says nothing about the URL
 	}
+	f.load.NoteRefusal(string(why))
 	// Set before the waiters wake.
 	f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
 	if why != detailTooSlow {

@@ -152,7 +152,8 @@ func (r *route) appendCookies(dst []byte, lines []string) []byte {
 func (q *request) confine(r *http.Request) {
 	h := http.Header{"User-Agent": {"larder"}}
 	for name, values := range q.Header {
-		if role := roles[name]; role == roleRouting || role == roleHandled || role == roleTracing {
+		// Baggage is the one tracing header that is meant to be read, and it often names the user.
+		if role := roles[name]; role == roleRouting || role == roleHandled || (role == roleTracing && name != "Baggage") {
 			h[name] = values
 		}
 	}

@@ -73,12 +73,16 @@ func reachable(host string) string {
 
 // post calls /v1/VERB, and reads a success into answer.
 func (c *adminFlags) post(ctx context.Context, verb string, body, answer any) error {
+	text, _ := json.Marshal(body) // it has only strings, and JSON that has been checked
+	return c.call(ctx, http.MethodPost, verb, text, answer)
+}
+
+func (c *adminFlags) call(ctx context.Context, method, verb string, text []byte, answer any) error {
 	base, err := c.adminURL()
 	if err != nil {
 		return err
 	}
-	text, _ := json.Marshal(body) // it has only strings, and JSON that has been checked
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base.JoinPath("v1", verb).String(), bytes.NewReader(text))
+	request, err := http.NewRequestWithContext(ctx, method, base.JoinPath("v1", verb).String(), bytes.NewReader(text))
 	if err != nil {
 		return err
 	}
@@ -97,7 +101,7 @@ func (c *adminFlags) post(ctx context.Context, verb string, body, answer any) er
 		return fmt.Errorf("the admin API at %s did not answer: %w", base.Host, err)
 	}
 	defer response.Body.Close()
-	if text, err = io.ReadAll(io.LimitReader(response.Body, 1<<20)); err != nil {
+	if text, err = io.ReadAll(io.LimitReader(response.Body, 16<<20)); err != nil {
 		return fmt.Errorf("the answer from %s broke off: %w", base.Host, err)
 	}
 	return readAnswer(response, text, answer, base.Host, token != "")
@@ -109,9 +113,10 @@ func readAnswer(response *http.Response, text []byte, answer any, host string, s
 		Failed  int
 		Tags    *int
 		Rebuilt *int
+		Memory  *int `json:"memory_budget"`
 	}
 	// A site's own port may well answer any POST with a 200.
-	understood := json.Unmarshal(text, &said) == nil && (said.Error != "" || cmp.Or(said.Tags, said.Rebuilt) != nil)
+	understood := json.Unmarshal(text, &said) == nil && (said.Error != "" || cmp.Or(said.Tags, said.Rebuilt, said.Memory) != nil)
 	switch status := response.StatusCode; {
 	case !understood:
 		return fmt.Errorf("%s answered %d, and not as Larder's admin API does; check --admin", host, status)

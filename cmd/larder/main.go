@@ -25,6 +25,7 @@ type commands struct {
 	Invalidate markCommand    `cmd:"" help:"Remove entries by tag, URL, user or query, so that they are never served again."`
 	Expire     markCommand    `cmd:"" help:"Make entries stale, so that they are reloaded but can still stand in."`
 	Rebuild    rebuildCommand `cmd:"" help:"Load a query or URLs now, and replace what is stored."`
+	Stats      statsCommand   `cmd:"" help:"Show how a running cache is doing, and why reads were not hits."`
 	Warm       warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
 	Export     exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
 	Outbox     outboxCommand  `cmd:"" help:"Work with the Postgres outbox."`

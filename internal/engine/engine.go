@@ -65,6 +65,7 @@ type Engine struct {
 	// backlog is the memory held by the writes of finished loads.
 	backlog atomic.Int64
 
+	tracer    atomic.Pointer[Tracer]
 	debugging atomic.Bool
 	flights   flights
 	waits     waits

@@ -32,6 +32,8 @@ type Load struct {
 	ticket atomic.Pointer[fleet.Ticket]
 	// letGoAt is when a budget let its call go, if that had to wait.
 	letGoAt atomic.Int64
+	// span is nil unless loads are traced.
+	span atomic.Pointer[callSpan]
 	// ruledOut is set if the store's value must go.
 	ruledOut atomic.Bool
 	// personal is private for a page, whose key may turn out to name a user only once its head has come.
@@ -224,6 +226,7 @@ func (l *Load) end(entry *Entry, err error) {
 		// Before any caller has its answer, so that a Close that follows waits for the write.
 		l.publish(entry)
 	}
+	l.endSpan()
 	// Before the waiters wake: one that must load again may not find this load.
 	l.withdraw()
 	close(l.done)

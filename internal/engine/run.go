@@ -84,6 +84,7 @@ func (e *Engine) run(values scopedContext, source *Source, jobs []Job, outer *Tr
 		if outer != nil && e.waits.add(outer, lead) {
 			defer e.waits.remove(outer, lead)
 		}
+		values.Context = e.startValueSpan(values.Context, jobs)
 		source.Load(&loadContext{values, lead}, jobs)
 		e.finish(jobs)
 	}

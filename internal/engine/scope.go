@@ -58,7 +58,7 @@ func (c *scopedContext) Value(key any) any {
 // Carried returns a context with only the values that the application carries from a caller's to whatever
 // produces a shared value. It survives a panic in that: a load has begun by now, and its waiters would be left until its deadline.
 func (e *Engine) Carried(caller context.Context, space *Space) (values context.Context) {
-	if values = context.Background(); e.carry == nil {
+	if values = e.withCallersSpan(caller, context.Background()); e.carry == nil {
 		return values
 	}
 	defer func() {

@@ -53,6 +53,8 @@ type Config struct {
 
 	LogLevel slog.Level `default:"info" help:"One of debug, info, warn and error."`
 
+	AccessLog string `placeholder:"FILE" help:"File that gets a line of JSON for each request, or - for standard output."`
+
 	file fromFile
 }
 

@@ -118,7 +118,7 @@ func (c *Config) readSetting(flag *kong.Flag, v *yamlfile.Value) {
 	switch {
 	case !ok || text == "": // like an empty variable, it leaves the default
 		return
-	case flag.PlaceHolder == "FILE":
+	case flag.PlaceHolder == "FILE" && text != "-":
 		text = c.besideFile(text)
 	case flag.Name == "store":
 		text = c.storeBesideFile(strings.TrimSpace(text))

@@ -34,6 +34,7 @@ type Gateway struct {
 	origins []*origin      // the main one first
 
 	outbox *outbox.Drainer // nil if there is none
+	monitoring
 
 	server   *http.Server
 	listener *hitpath.Listener
@@ -68,6 +69,9 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 }
 
 func (g *Gateway) open() error {
+	if err := g.openTelemetry(); err != nil {
+		return err
+	}
 	engine.Of(g.cache).DeclareBareContexts()
 	g.origins, _ = g.config.origins() // Check has found no problem
 	for _, o := range g.origins {
@@ -142,7 +146,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	if err != nil {
 		return err
 	}
-	g.server, answer = g.newServer(hooks.before(front)), hooks.hitsBefore(answer)
+	g.server, answer = g.newServer(g.accessLog.Handler(hooks.before(front))), hooks.hitsBefore(answer)
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
 	g.server.Protocols.SetHTTP2(true)
@@ -155,7 +159,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, front.hits(answer), takesPost)
+	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout, g.accessLog.Hits(front.hits(answer)), takesPost)
 	return nil
 }
 
@@ -172,7 +176,7 @@ func (g *Gateway) listenAdmin(middleware *httpcache.Middleware) error {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
-	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags, Site: g.site(middleware)}))
+	g.adminServer = g.newServer(admin.Handler(g.cache, g.monitored(admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags, Site: g.site(middleware)})))
 	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
 }
@@ -196,6 +200,7 @@ func (g *Gateway) AdminURL() string {
 // Serve answers requests until ctx is done, then lets those in progress finish.
 func (g *Gateway) Serve(ctx context.Context) error {
 	defer g.close()
+	g.serving.Store(new(ctx))
 	storeKind, _, _ := strings.Cut(strings.TrimSpace(g.config.Store), ":")
 	g.log.Info("serving", "url", g.URL(), "origin", g.origins[0].proxy.site(), "admin", g.AdminURL(), "memory", g.config.Memory.String(),
 		"store", cmp.Or(storeKind, "none"), "name", g.config.Name)
@@ -232,6 +237,7 @@ func (g *Gateway) close() {
 	}
 	g.stopOutbox()
 	_ = g.cache.Close()
+	g.closeTelemetry()
 	g.closeEdge()
 	if g.store != nil {
 		_ = g.store.Close()

@@ -111,6 +111,7 @@ func (p *proxy) rewrite(r *httputil.ProxyRequest) {
 			out.URL.Opaque = "//" + cmp.Or(out.Host, p.origin.Host) + out.URL.Opaque
 		}
 	}
+	passSpan(out)
 	// The same map, because its values arrive only after the body.
 	out.Trailer = in.Trailer
 

@@ -1,0 +1,7 @@
+// Package telemetry gives a cache Prometheus metrics and OpenTelemetry spans. Neither costs a hit anything.
+//
+//	prometheus.MustRegister(telemetry.Collector(cache))
+//	telemetry.Trace(cache, otel.GetTracerProvider())
+//
+// No key, tag, header, query string or error text is in either. docs/telemetry.md lists what is.
+package telemetry
