@@ -5,6 +5,7 @@
 //	POST /v1/invalidate  {"tags": [], "urls": [], "users": [], "queries": [], "all": false}
 //	POST /v1/expire      the same, as a soft invalidation
 //	POST /v1/rebuild     {"query": "", "keys": []} or {"urls": []}
+//	POST /v1/explain     {"url": "", "method": "GET", "headers": {}, "body": ""}
 package admin
 
 import (
@@ -31,6 +32,9 @@ type Config struct {
 	// Site is the application's whole handler, with all its middleware. A URL that is to be
 	// rebuilt, and that memory does not hold, is asked of it as by a visitor who names nobody.
 	Site http.Handler
+
+	// Explain says what a request would get, and why. Set it to the method of that name of a Middleware.
+	Explain func(*http.Request) Explanation
 }
 
 // Handler returns the API for a cache. It refuses what a browser sends for another site.
@@ -48,6 +52,7 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	api.Handle("POST /v1/invalidate", marker{cache.Invalidate, config.URLTags})
 	api.Handle("POST /v1/expire", marker{cache.Expire, config.URLTags})
 	api.Handle("POST /v1/rebuild", rebuilder{engine.Of(cache), config})
+	api.Handle("POST /v1/explain", explainer(config.Explain))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
