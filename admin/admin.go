@@ -7,6 +7,7 @@
 //	POST /v1/invalidate  {"tags": [], "urls": [], "users": [], "queries": [], "all": false}
 //	POST /v1/expire      the same, as a soft invalidation
 //	POST /v1/rebuild     {"query": "", "keys": []} or {"urls": []}
+//	POST /v1/explain     {"url": "", "method": "GET", "headers": {}, "body": ""}
 package admin
 
 import (
@@ -39,6 +40,9 @@ type Config struct {
 
 	// Ready says whether the application should be sent requests. Without it, /readyz says so until the cache is closed.
 	Ready func() bool
+
+	// Explain says what a request would get, and why. Set it to the method of that name of a Middleware.
+	Explain func(*http.Request) Explanation
 }
 
 // Handler returns the API for a cache. It refuses what a browser sends for another site.
@@ -56,6 +60,7 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	api.Handle("POST /v1/invalidate", marker{cache.Invalidate, config.URLTags})
 	api.Handle("POST /v1/expire", marker{cache.Expire, config.URLTags})
 	api.Handle("POST /v1/rebuild", rebuilder{engine.Of(cache), config})
+	api.Handle("POST /v1/explain", explainer(config.Explain))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
