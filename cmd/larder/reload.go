@@ -32,6 +32,7 @@ func reloadOnHangup(log *slog.Logger, level *slog.LevelVar) func(context.Context
 }
 
 func reload(g *gateway.Gateway, log *slog.Logger, level *slog.LevelVar) {
+	g.ReopenAccessLog() // whatever the file says, since a rotation sends the signal too
 	// The same arguments and variables as at the start, so they still beat the file.
 	var again commands
 	_, err := newParser(&again).Parse(os.Args[1:])

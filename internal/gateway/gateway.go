@@ -40,6 +40,7 @@ type Gateway struct {
 	closed    bool
 
 	outbox *outbox.Drainer // nil if there is none
+	monitoring
 
 	server   *http.Server
 	listener *hitpath.Listener
@@ -72,6 +73,9 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 }
 
 func (g *Gateway) open() error {
+	if err := g.openTelemetry(); err != nil {
+		return err
+	}
 	engine.Of(g.cache).DeclareBareContexts()
 	if err := g.openEdge(); err != nil {
 		return err
@@ -119,7 +123,8 @@ func (g *Gateway) newServer(handler http.Handler) *http.Server {
 }
 
 func (g *Gateway) listenPublic() error {
-	g.server = g.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().handler.ServeHTTP(w, r) }))
+	inForce := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().handler.ServeHTTP(w, r) })
+	g.server = g.newServer(g.accessLog.Handler(inForce))
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
 	g.server.Protocols.SetHTTP2(true)
@@ -136,7 +141,7 @@ func (g *Gateway) listenPublic() error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	g.listener = hitpath.Listen(tcp, g.server, g.config.ClientTimeout,
-		func(remoteAddr string) hit.Func { return hits(&g.current, remoteAddr) },
+		g.accessLog.Hits(func(remoteAddr string) hit.Func { return hits(&g.current, remoteAddr) }),
 		func(r *http.Request) bool { return g.current.Load().takesPost(r) })
 	return nil
 }
@@ -161,11 +166,11 @@ func (g *Gateway) listenAdmin() error {
 
 // newAdmin is called again only for another token, so what it is given must follow the setup in force.
 func (g *Gateway) newAdmin(config *Config) http.Handler {
-	return admin.Handler(g.cache, admin.Config{
+	return admin.Handler(g.cache, g.monitored(admin.Config{
 		Token:   strings.TrimSpace(config.AdminToken),
 		URLTags: func(rawURL string) ([]string, error) { return g.current.Load().middleware.URLTags(rawURL) },
 		Site:    http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().site.ServeHTTP(w, r) }),
-	})
+	}))
 }
 
 // URL returns the address that clients use.
@@ -187,6 +192,7 @@ func (g *Gateway) AdminURL() string {
 // Serve answers requests until ctx is done, then lets those in progress finish.
 func (g *Gateway) Serve(ctx context.Context) error {
 	defer g.close()
+	g.serving.Store(new(ctx))
 	storeKind, _, _ := strings.Cut(strings.TrimSpace(g.config.Store), ":")
 	g.log.Info("serving", "url", g.URL(), "origin", g.current.Load().origins[0].proxy.site(), "admin", g.AdminURL(), "memory", g.config.Memory.String(),
 		"store", cmp.Or(storeKind, "none"), "name", g.config.Name)
@@ -227,6 +233,7 @@ func (g *Gateway) close() {
 	}
 	g.stopOutbox()
 	_ = g.cache.Close()
+	g.closeTelemetry()
 	g.closeEdge()
 	if g.store != nil {
 		_ = g.store.Close()

@@ -17,7 +17,7 @@ const needsRestart = "these settings have changed, but keep their values until a
 var (
 	fixedFlags = []string{
 		"listen", "admin", "store", "name", "leaseless", "store-timeout", "memory", "max-object",
-		"origin-timeout", "client-timeout", "header-timeout", "idle-timeout",
+		"origin-timeout", "client-timeout", "header-timeout", "idle-timeout", "access-log",
 	}
 	fixedSections = []string{"edge", "outbox"}
 )
