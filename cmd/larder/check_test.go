@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -62,7 +63,7 @@ func TestWarningStopsNeitherCheckNorServe(t *testing.T) {
 	inFolderWithConfig(t, "rules:\n  - {path: /, max_age: 1m}\n  - {path: /a, max_age: 1h}\n")
 	origin := "LARDER_ORIGIN=" + serveOrigin(t, http.NotFound)
 	stdout, stderr, status := run(t, origin+" check larder.yaml")
-	if status != 0 || stdout != "larder.yaml: no errors\n" || !strings.HasPrefix(stderr, "larder.yaml:3: warning: ") {
+	if status != 0 || !strings.HasPrefix(stdout, "# larder.yaml: no errors\norigin: http://127.") || !strings.HasPrefix(stderr, "larder.yaml:3: warning: ") {
 		t.Errorf("status %d, %q, %q", status, stdout, stderr)
 	}
 	s := launch(t, origin+" --config larder.yaml")
@@ -84,5 +85,29 @@ func TestCheckOpensNeitherPortNorStore(t *testing.T) {
 	}
 	if _, err := os.Stat("cache.db"); err != nil {
 		t.Errorf("serve did not open the store: %v", err)
+	}
+}
+
+func TestCheckMergesFlagsVariablesAndFile(t *testing.T) {
+	inFolderWithConfig(t, "origin: http://shop.test\nname: file\ndeploy: file\nmemory: 16MiB\n")
+	for _, line := range []string{"check larder.yaml --name flag --json", "check --json larder.yaml --name=flag", "check larder.yaml --json --name flag"} {
+		stdout, stderr, status := run(t, line+" LARDER_NAME=variable LARDER_DEPLOY=variable LARDER_ADMIN_TOKEN=hunter2")
+		var got map[string]any
+		if err := json.Unmarshal([]byte(stdout), &got); err != nil || status != 0 {
+			t.Fatalf("%q: status %d, %v, %s", line, status, err, stderr)
+		}
+		for key, want := range map[string]string{"name": "flag", "deploy": "variable", "memory": "16MiB", "idle_timeout": "2m", "admin_token": "***"} {
+			if got[key] != want {
+				t.Errorf("%q: %s is %v; want %s", line, key, got[key], want)
+			}
+		}
+	}
+}
+
+func TestSchemaIsTheCommittedOne(t *testing.T) {
+	want, err := os.ReadFile("../../larder.schema.json")
+	must(t, err)
+	if stdout, stderr, status := run(t, "schema"); status != 0 || stdout != string(want) {
+		t.Errorf("status %d, %q, %.200q", status, stderr, stdout)
 	}
 }

@@ -178,7 +178,7 @@ func TestHelpAndVersion(t *testing.T) {
 
 func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
 	help, _, _ := run(t, "serve --help")
-	manual, err := os.ReadFile("../../docs/gateway.md")
+	manual, err := os.ReadFile("../../docs/configuration.md")
 	must(t, err)
 	flags := regexp.MustCompile(`(?m)^ {6}--([a-z-]+)`).FindAllStringSubmatch(help, -1)
 	if len(flags) == 0 {
@@ -190,7 +190,7 @@ func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
 			t.Errorf("the help does not name %s", variable)
 		}
 		if row := "| `--" + flag[1] + "` | `" + variable + "` |"; !strings.Contains(string(manual), row) {
-			t.Errorf("docs/gateway.md has no row %s", row)
+			t.Errorf("docs/configuration.md has no row %s", row)
 		}
 	}
 }

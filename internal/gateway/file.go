@@ -121,6 +121,9 @@ func (c *Config) readSetting(flag *kong.Flag, v *yamlfile.Value) {
 	}
 	text, ok := v.Text()
 	switch {
+	case v.IsProbe():
+		v.Decode(flag.Target.Addr().Interface())
+		return
 	case !ok || text == "": // like an empty variable, it leaves the default
 		return
 	case flag.PlaceHolder == "FILE" && text != "-":

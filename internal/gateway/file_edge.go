@@ -66,13 +66,16 @@ func (s *edgeSection) read(list *yamlfile.Value) {
 }
 
 func (s *edgeSection) readCDN(v *yamlfile.Value) (cdn edge.CDN, ok bool) {
+	if v.IsProbe() {
+		s.probeCDN(v)
+		return cdn, false
+	}
 	kind := readKind(v)
 	if kind == nil {
 		return cdn, false
 	}
-	keys, build := kind(s.transport)
 	// The limits are read once there are defaults for them to replace.
-	keys["kind"], keys["limits"] = new(string), func(*yamlfile.Value) {}
+	keys, build := s.keysOf(kind, func(*yamlfile.Value) {})
 	if !v.Decode(keys) {
 		return cdn, false
 	}
@@ -92,6 +95,19 @@ func (s *edgeSection) readCDN(v *yamlfile.Value) (cdn edge.CDN, ok bool) {
 		s.problems = append(s.problems, v.Problem(cdn.Name+" is given twice"))
 	}
 	return cdn, err == nil
+}
+
+func (s *edgeSection) keysOf(kind cdnKind, readLimits func(*yamlfile.Value)) (yamlfile.Keys, func() (edge.CDN, error)) {
+	keys, build := kind(s.transport)
+	keys["kind"], keys["limits"] = new(string), readLimits
+	return keys, build
+}
+
+func (s *edgeSection) probeCDN(v *yamlfile.Value) {
+	for name, kind := range cdnKinds {
+		keys, _ := s.keysOf(kind, func(limits *yamlfile.Value) { s.readLimits(limits, new(edge.Limits)) })
+		v.Variant("kind", name).Decode(keys)
+	}
 }
 
 func readKind(v *yamlfile.Value) cdnKind {

@@ -27,7 +27,7 @@ func readOutbox(v *yamlfile.Value) *outboxSection {
 		},
 	})
 	switch {
-	case v.Failed():
+	case v.Failed() || v.IsProbe():
 	case v.Key("url") == nil:
 		v.Errorf("outbox needs the url of the application's database")
 	default:

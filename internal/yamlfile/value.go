@@ -26,6 +26,8 @@ type Value struct {
 	failed   bool
 	// variables holds those that its text took, by name.
 	variables map[string]string
+	// shape is set in a probe.
+	shape *Shape
 }
 
 // Keys gives the target of each key that a mapping may have: see [Value.Decode].
@@ -36,6 +38,10 @@ type Keys map[string]any
 // target is Keys, a func(*Value), an encoding.TextUnmarshaler, or a pointer to a
 // string, bool, int, time.Duration, []string or map[string]string.
 func (v *Value) Decode(target any) bool {
+	if v.IsProbe() {
+		v.note(target)
+		return false
+	}
 	switch target := target.(type) {
 	case func(*Value):
 		target(v)
@@ -64,7 +70,7 @@ func (v *Value) DecodeText(text string, target any) {
 	case *string:
 		*target = text
 	case *bool:
-		*target = slices.Contains([]string{"true", "yes", "on", "1"}, word)
+		*target = IsTrue(word)
 		if !*target && !slices.Contains([]string{"false", "no", "off", "0"}, word) {
 			v.Errorf("%s must be true or false", v.label)
 		}
@@ -93,9 +99,17 @@ func (v *Value) DecodeText(text string, target any) {
 	}
 }
 
+// IsTrue reports whether a text is one of the words for true.
+func IsTrue(text string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(text))
+}
+
 // Text returns a scalar as it is written, with its variables expanded. So 007 and 1e3 stay as they are.
 func (v *Value) Text() (text string, ok bool) {
 	switch {
+	case v.IsProbe():
+		v.note(&text)
+		return "", false
 	case v.failed:
 	case v.node.Kind == yaml.SequenceNode:
 		v.Errorf("%s must be a single value, not a list", v.label)
@@ -112,6 +126,8 @@ func (v *Value) Text() (text string, ok bool) {
 // Items returns the items of a list. A key without a value has none, and a scalar is its only item.
 func (v *Value) Items() []*Value {
 	switch {
+	case v.IsProbe():
+		return v.probeItems()
 	case v.node.Kind == yaml.MappingNode:
 		v.Errorf("%s must be a list, not a mapping; start each item with a hyphen and a space", v.label)
 		return nil
@@ -146,6 +162,9 @@ func (v *Value) Key(name string) *Value {
 }
 
 func (v *Value) entries() []*Value {
+	if v.IsProbe() {
+		return v.probeEntries()
+	}
 	if v.node.Kind == yaml.MappingNode {
 		return v.children
 	}

@@ -36,6 +36,23 @@ func (v *Value) expand() string {
 	})
 }
 
+// TookVariable reports whether Text has put a variable's value into the text.
+func (v *Value) TookVariable() bool { return len(v.variables) > 0 }
+
+// Unexpanded returns a valid scalar with ${NAME} for each variable that is set, and the default of each that is not.
+func (v *Value) Unexpanded() string {
+	return reference.ReplaceAllStringFunc(v.node.Value, func(match string) string {
+		switch parts := reference.FindStringSubmatch(match); {
+		case parts[1] == "":
+			return match
+		case os.Getenv(parts[1]) != "":
+			return "${" + parts[1] + "}"
+		default:
+			return strings.TrimPrefix(parts[2], ":-")
+		}
+	})
+}
+
 // shortestSecret keeps a variable such as "1" from garbling a message.
 const shortestSecret = 4
 
