@@ -75,6 +75,8 @@ func loggable(tags []string) []string {
 			tags[i] = keyTagPrefix + parts[2] + ":*"
 		} else if strings.HasPrefix(tag, urltag.Prefix) {
 			tags[i] = urltag.Prefix + "*"
+		} else if len(tag) > 200 {
+			tags[i] = tag[:200] + "*"
 		}
 	}
 	return tags

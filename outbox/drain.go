@@ -91,11 +91,20 @@ func (d *Drainer) take(ctx context.Context, claim string) (hard, soft []string, 
 		if err := d.enrol(ctx); err != nil {
 			return nil, nil, err
 		}
-		err := d.call(ctx, "CALL larder_outbox.take($1, $2, $3)", []any{d.ledger, d.life().Milliseconds(), claim}, &d.enrolled, &hard, &soft)
+		var hardBytes, softBytes [][]byte
+		err := d.call(ctx, "CALL larder_outbox.take($1, $2, $3)", []any{d.ledger, d.life().Milliseconds(), claim}, &d.enrolled, &hardBytes, &softBytes)
 		if err != nil || d.enrolled {
-			return hard, soft, err
+			return texts(hardBytes), texts(softBytes), err
 		}
 	}
+}
+
+func texts(tags [][]byte) []string {
+	all := make([]string, len(tags))
+	for i, tag := range tags {
+		all[i] = string(tag)
+	}
+	return all
 }
 
 // call runs a statement and scans its row, if it has one, into results.

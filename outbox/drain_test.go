@@ -37,6 +37,8 @@ func TestOnPostgres(t *testing.T) {
 
 		"only what commits is invalidated":     onlyWhatCommitsIsInvalidated,
 		"tags survive another encoding":        tagsSurviveAnotherEncoding,
+		"a tag need not be UTF-8":              aTagNeedNotBeUTF8,
+		"long tags come in small batches":      longTagsComeInSmallBatches,
 		"a commit wakes the drainer":           aCommitWakesTheDrainer,
 		"every ledger gets every tag":          everyLedgerGetsEveryTag,
 		"the database can be the store too":    theDatabaseCanBeTheStoreToo,
@@ -100,6 +102,34 @@ func tagsSurviveAnotherEncoding(t *testing.T, db *session) {
 	connect(t, url+"&client_encoding=UTF8").do("SELECT larder_outbox.invalidate('café', larder_outbox.user_tag('zoë'))")
 	n.awaitGone("café")
 	n.awaitGone(larder.UserTag("zoë"))
+}
+
+func aTagNeedNotBeUTF8(t *testing.T, db *session) {
+	db.do("CREATE DATABASE untyped TEMPLATE template0 ENCODING SQL_ASCII")
+	url := strings.Replace(db.url, value[string](db, "SELECT current_database()"), "untyped", 1)
+	n := newNode(t, larder.Config{}).drain(url).enrolled()
+	tags := []string{"beside it", "caf\xe9", larder.UserTag("zo\xeb")}
+	n.load(tags...)
+	connect(t, url).do(`SELECT larder_outbox.invalidate('beside it', E'caf\351', larder_outbox.user_tag(E'zo\353'))`)
+	for _, tag := range tags {
+		n.awaitGone(tag)
+	}
+}
+
+func longTagsComeInSmallBatches(t *testing.T, db *session) {
+	n := newNode(t, larder.Config{}).drain(db.url).enrolled()
+	long := "7" + strings.Repeat("x", 100_000)
+	n.load(long, "other")
+	db.do("SELECT larder_outbox.invalidate(VARIADIC array_agg(n || repeat('x', 100000))) FROM generate_series(1, 60) n")
+	db.awaitDrained()
+	n.holds(statuses{long: larder.Miss, "other": larder.Hit})
+	if batches := n.logged("larder: invalidated") - n.logged(larder.Everything) - n.logged("larder:outbox"); batches < 3 {
+		t.Errorf("6 MB of tags came in %d batches", batches)
+	}
+	if n.logged(long[1:1000]) > 0 {
+		t.Error("the log has a long tag in full")
+	}
+	db.await("(SELECT backlog = 0 FROM larder_outbox.ledgers)")
 }
 
 func aCommitWakesTheDrainer(t *testing.T, db *session) {

@@ -51,7 +51,7 @@ func (c Config) parse() (*pgxpool.Config, error) {
 	}
 	// One to drain with, and one for the doorbell to test itself.
 	config.MaxConns, config.MinConns, config.MinIdleConns = 2, 0, 0
-	// Tags are compared as bytes, and would otherwise come in the database's encoding.
+	// A ledger's name and the server's errors would otherwise be in the database's encoding.
 	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	return config, nil
 }

@@ -42,7 +42,9 @@ func SQL() string {
 		"{turn_lock}", lock("turn"),
 		// Longer than an invalidation waits for a node that has died.
 		"{claim_period}", "interval '5 seconds'",
-		// The most tags in a row, in a batch, and in one step of distributing. Each must hold the one before.
+		// The most tags in a row, in a batch, and in one step of distributing. Each must hold twice the one before,
+		// since a row's last tag may be a long one, which counts once more for every tag_bytes.
+		"{tag_bytes}", "256",
 		"{row_tags}", "1000",
 		"{batch_tags}", "10000",
 		"{step_tags}", "50000",

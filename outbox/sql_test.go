@@ -72,6 +72,7 @@ func valuesArePrintedAsGoPrintsThem(_ *testing.T, db *session) {
 		(9223372036854775807, 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', '2026-02-01', true, 'ok', '{x, y}', 'q''); --', 'v', 't')`,
 		fmt.Sprint(math.MaxInt64), "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "2026-02-01/true/ok", "x=x", "y=y", "q'); --",
 		"vt", larder.UserTag(fmt.Sprint(math.MaxInt64)), `{it's 100%s \ $$ $body$}`)
+	db.records(`TRUNCATE "My shop"."Order; it's"`, larder.Everything, `{it's 100%s \ $$ $body$}`)
 }
 
 func mistakesAreRefusedAtSetUp(_ *testing.T, db *session) {

@@ -58,13 +58,14 @@ BEGIN
             ) oldest WHERE total <= {step_tags}))
         RETURNING soft, tags
     ), once AS (
-        SELECT tag, bool_and(soft) AS soft, row_number() OVER () AS n FROM moved, unnest(tags) tag GROUP BY tag
+        SELECT tag, bool_and(soft) AS soft, sum(larder_outbox.size(tag)) OVER (ROWS UNBOUNDED PRECEDING) AS total
+        FROM moved, unnest(tags) tag GROUP BY tag
     ), chunks AS (
-        SELECT soft, count(*) AS size, array_agg(tag) AS tags FROM once GROUP BY soft, (n - 1) / {row_tags}
+        SELECT soft, sum(larder_outbox.size(tag)) AS size, array_agg(tag) AS tags FROM once GROUP BY soft, (total - 1) / {row_tags}
     ), copied AS (
         INSERT INTO larder_outbox.deliveries (ledger, soft, size, tags) SELECT name, soft, size, tags FROM larder_outbox.ledgers, chunks
     )
-    UPDATE larder_outbox.ledgers SET backlog = backlog + (SELECT count(*) FROM once);
+    UPDATE larder_outbox.ledgers SET backlog = backlog + (SELECT coalesce(sum(size), 0) FROM chunks);
 
     PERFORM larder_outbox.collapse(name) FROM larder_outbox.ledgers WHERE backlog > {max_backlog};
 END $$;
@@ -72,7 +73,7 @@ END $$;
 -- Claims a batch of a ledger's tags. If the claim is not settled in time, another drainer gets them.
 CREATE PROCEDURE larder_outbox.take(
     p_ledger text, p_life_ms bigint, p_claim text,
-    INOUT o_enrolled boolean DEFAULT NULL, INOUT o_hard text[] DEFAULT NULL, INOUT o_soft text[] DEFAULT NULL
+    INOUT o_enrolled boolean DEFAULT NULL, INOUT o_hard bytea[] DEFAULT NULL, INOUT o_soft bytea[] DEFAULT NULL
 ) LANGUAGE plpgsql AS $$
 DECLARE
     v_life CONSTANT interval := p_life_ms * interval '1 millisecond';
@@ -97,7 +98,8 @@ BEGIN
                 ) oldest WHERE total <= {batch_tags}))
             RETURNING soft, tags
         )
-        SELECT array_agg(tag) FILTER (WHERE NOT soft), array_agg(tag) FILTER (WHERE soft) INTO o_hard, o_soft FROM claimed, unnest(tags) tag;
+        SELECT array_agg(larder_outbox.bytes(tag)) FILTER (WHERE NOT soft), array_agg(larder_outbox.bytes(tag)) FILTER (WHERE soft)
+        INTO o_hard, o_soft FROM claimed, unnest(tags) tag;
     END IF;
     COMMIT;
 END $$;

@@ -1,13 +1,28 @@
 
+-- A long tag counts as several, so that the limits on rows, steps and batches bound their bytes too.
+CREATE FUNCTION larder_outbox.size(tag text) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+    SELECT least(1 + octet_length(tag) / {tag_bytes}, {row_tags})
+$$;
+
+-- A text as Go has it. One that cannot be UTF-8 keeps its bytes: an error would hold up every tag of its batch for ever.
+CREATE FUNCTION larder_outbox.bytes(tag text) RETURNS bytea LANGUAGE plpgsql STABLE STRICT AS $$
+BEGIN
+    RETURN convert_to(tag, 'UTF8');
+EXCEPTION WHEN character_not_in_repertoire OR untranslatable_character THEN
+    RETURN convert_to(tag, getdatabaseencoding());
+END $$;
+
 CREATE FUNCTION larder_outbox.append(p_soft boolean, p_tags text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF cardinality(p_tags) <= {row_tags} AND array_ndims(p_tags) = 1 THEN
+    -- The usual call, which is spared the grouping.
+    IF cardinality(p_tags) <= {row_tags} AND array_ndims(p_tags) = 1 AND octet_length(array_to_string(p_tags, '')) < {tag_bytes} THEN
         p_tags := array_remove(p_tags, NULL);
         INSERT INTO larder_outbox.pending (soft, size, tags) SELECT p_soft, cardinality(p_tags), p_tags WHERE p_tags <> '{}';
     ELSE
         INSERT INTO larder_outbox.pending (soft, size, tags)
-        SELECT p_soft, count(*), array_agg(tag) FROM unnest(p_tags) WITH ORDINALITY t (tag, n)
-        WHERE tag IS NOT NULL GROUP BY (n - 1) / {row_tags};
+        SELECT p_soft, sum(larder_outbox.size(tag)), array_agg(tag) FROM (
+            SELECT tag, sum(larder_outbox.size(tag)) OVER (ROWS UNBOUNDED PRECEDING) AS total FROM unnest(p_tags) tag WHERE tag IS NOT NULL
+        ) t GROUP BY (total - 1) / {row_tags};
     END IF;
 END $$;
 
@@ -29,7 +44,7 @@ REVOKE ALL ON FUNCTION larder_outbox.append, larder_outbox.invalidate, larder_ou
 -- What larder.UserTag returns.
 CREATE FUNCTION larder_outbox.user_tag(id text) RETURNS text
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-    SELECT 'larder:user:' || translate(left(encode(sha256(convert_to(id, 'UTF8')), 'base64'), 22), '+/', '-_')
+    SELECT 'larder:user:' || translate(left(encode(sha256(larder_outbox.bytes(id)), 'base64'), 22), '+/', '-_')
 $$;
 
 -- The tag that Query.Clear invalidates.

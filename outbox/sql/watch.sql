@@ -102,7 +102,8 @@ BEGIN
     -- A statement's trigger fires only for the table that the statement names, and a new partition does not get it.
     v_by_row := v_class.relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = watched);
     -- Tags without a column cost nothing to keep, however many rows change.
-    bulk := bulk || ARRAY(SELECT tag FROM unnest(invalidate || expire) tag WHERE tag !~ '[{}]');
+    bulk := bulk || ARRAY(
+        SELECT replace(replace(tag, '{{', '{'), '}}', '}') FROM unnest(invalidate || expire) tag WHERE tag ~ '^([^{}]|\{\{|\}\})+$');
 
     PERFORM larder_outbox.unwatch(watched);
     -- Names are the same in every database, for those who compare schemas. A table that was renamed may have this one.
