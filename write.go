@@ -13,8 +13,12 @@ import (
 //
 // The loader does not run, so give the tags that it would. Without any, the
 // value has those of the one that it replaces, if memory or a shared store holds that.
+//
+// With the context of a webhook's Func the value is stale from the start, and
+// is loaded again, since events come out of order. A query without a loader is exempt.
 func (q *Query[K, V]) Set(ctx context.Context, key K, value V, tags ...string) error {
-	request, err := q.request(engine.ScopeOf(ctx), key)
+	scope := engine.ScopeOf(ctx)
+	request, err := q.request(scope, key)
 	if err != nil {
 		return err
 	}
@@ -23,7 +27,24 @@ func (q *Query[K, V]) Set(ctx context.Context, key K, value V, tags ...string) e
 	}
 	content := (&record[V]{Result: Result[V]{Value: value}, period: q.policy.MaxAge}).content(&q.policy, false)
 	content.Tags = tags
+	if scope.Unordered && (q.load != nil || q.many != nil) {
+		return q.setUntilLoaded(ctx, request, content)
+	}
 	return q.engine.Put(ctx, q.one, request, content)
+}
+
+// setUntilLoaded gives the origin the last word. The value is never fresh, on any node,
+// so nothing that is built from it is stored and no crash can leave it unchecked.
+func (q *Query[K, V]) setUntilLoaded(ctx context.Context, request engine.Request, content engine.Content) error {
+	e, own := q.engine, []string{request.Tags[0]}
+	content.Expired = true
+	err := e.Put(ctx, q.one, request, content)
+	e.ReloadSoon(own)
+	if delay := q.cache.config.RepeatInvalidationAfter; delay > 0 && err == nil {
+		// That load may reach a replica that is behind the event.
+		err = e.Repeat(delay, own, func() error { return e.Mark(context.Background(), ledger.Soft, own...) })
+	}
+	return err
 }
 
 // Delete invalidates one key, and the values built from it. For a Private query it is the key of ctx's user.

@@ -80,8 +80,8 @@ type Rule struct {
 	// Config.Timeout. The rule's templates and the Change are applied after it returns.
 	//
 	// Once it has succeeded, it is not called for a redelivery; its Change is applied again.
-	// Events can still arrive out of order, so a Func that writes a value from the payload
-	// should return that value's tag with Soft and Reload, which gives the origin the last word.
+	// Events can still arrive out of order, so a value that Query.Set writes with ctx is
+	// stale until the query's loader has replaced it.
 	Func func(ctx context.Context, event *Event) (Change, error)
 }
 

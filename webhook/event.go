@@ -11,6 +11,7 @@ import (
 type Event struct {
 	// Name is the fullest that the event has, such as "push" or "issues.opened", and ID
 	// is the sender's for the delivery. GitHub and Shopify sign neither their headers nor the id.
+	// An unsigned delivery of BigCommerce's has no ID.
 	Name, ID string
 
 	// Payload is a JSON object, even if it came in a form.

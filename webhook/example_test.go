@@ -49,8 +49,7 @@ func ExampleRule_write() {
 		if err != nil {
 			return webhook.Change{}, err
 		}
-		tags := []string{"product:" + id}
-		return webhook.Change{Tags: tags, Soft: true, Reload: true}, titles.Set(ctx, id, title, tags...)
+		return webhook.Change{}, titles.Set(ctx, id, title, "product:"+id)
 	}
 	hook, _ := webhook.New(cache, webhook.Config{
 		Kind: webhook.Shopify, Secrets: []string{secret}, Events: map[string]webhook.Rule{"products/update": {Func: write}},

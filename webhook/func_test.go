@@ -2,6 +2,7 @@ package webhook_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -38,7 +39,14 @@ func startShop(t *testing.T, settings larder.Config) *shop {
 		}
 		return change, s.prices.Set(ctx, "p", price)
 	}}}}, settings)
-	s.prices = larder.Define(s.cache, "price", larder.Long, func(context.Context, string) (string, error) { return "the origin's", nil })
+	// Slow, so that what was written can be read before it is replaced.
+	s.prices = larder.Define(s.cache, "price", larder.Long, func(ctx context.Context, _ string) (string, error) {
+		select {
+		case <-time.After(5 * time.Second):
+		case <-ctx.Done():
+		}
+		return "the origin's", nil
+	})
 	return s
 }
 
@@ -61,7 +69,7 @@ func TestRedeliveryDoesNotWriteAgainButInvalidatesAgain(t *testing.T) {
 			a.expect(200, github("price", "2", `{"price":20}`))
 			time.Sleep(time.Minute)
 			equal(t, "the redelivery's effect", b.effect(200, github("price", "1", `{"price":10}`), "list", "other"), "list")
-			equal(t, "the price on "+nodes, b.price(), "20")
+			equal(t, "the price on "+nodes, b.price(), "the origin's")
 
 			b.expect(200, github("price", "2", `{"price":30}`))
 			equal(t, "the price after a new payload with a known id", a.price(), "30")
@@ -81,10 +89,28 @@ func TestConcurrentRedeliveriesCallOnce(t *testing.T) {
 	equal(t, "the number of calls", s.calls.Load(), 1)
 }
 
+func TestFuncIsCalledForEveryDeliveryWithoutAnID(t *testing.T) {
+	var repeated []bool
+	g := start(t, webhook.Config{Kind: webhook.BigCommerce, SecretHeader: "X-Secret", Events: events{"*": {
+		Func: func(_ context.Context, e *webhook.Event) (webhook.Change, error) {
+			repeated = append(repeated, e.Repeated)
+			return webhook.Change{Tags: []string{"p"}}, nil
+		},
+	}}}, larder.Config{})
+	for range 2 { // two updates of a product in one second
+		r := post(`{"scope":"store/product/updated","data":{"id":7},"hash":"352e","created_at":1561482670}`, "X-Secret", secret)
+		equal(t, "the effect", g.effect(200, r, "p"), "p")
+	}
+	equal(t, "Repeated", fmt.Sprint(repeated), "[false true]")
+}
+
 func TestFailedFuncIsCalledAgainAndLosesNoOtherChange(t *testing.T) {
 	for cause, fail := range map[string]function{
 		"not found": func(context.Context, *webhook.Event) (webhook.Change, error) {
 			return webhook.Change{}, larder.ErrNotFound
+		},
+		"/p?***": func(context.Context, *webhook.Event) (webhook.Change, error) {
+			return webhook.Change{}, errors.New(`Get "https://shop.test/p?token=hunter2": EOF`)
 		},
 		"panic: no": func(context.Context, *webhook.Event) (webhook.Change, error) { panic("no") },
 		"URLs[0]": func(context.Context, *webhook.Event) (webhook.Change, error) {

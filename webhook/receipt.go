@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
 )
 
@@ -38,6 +39,10 @@ func (h *handler) callOnce(ctx context.Context, r *http.Request, rules []*rule, 
 	// The id and the name may be unsigned. With the payload in the key, a request
 	// that borrows them cannot take the place of the delivery that they belong to.
 	delivery := keys.Hash(fmt.Sprintf("%q", []string{r.Host, r.URL.RequestURI(), event.Name, event.ID, payload}))
+	policy := receiptPolicy
+	if event.ID == "" { // two changes that look alike cannot be told from a redelivery, and the second must not be skipped
+		policy = larder.NoStore
+	}
 
 	call := func() (marks, error) {
 		event.Repeated = !h.isFirstSight(ctx, payload)
@@ -57,7 +62,7 @@ func (h *handler) callOnce(ctx context.Context, r *http.Request, rules []*rule, 
 	var pending atomic.Pointer[func() (marks, error)]
 	pending.Store(&call)
 	defer pending.Store(nil)
-	receipt, err := larder.Get(ctx, h.cache, receiptPrefix+delivery, receiptPolicy, func(context.Context) (marks, error) {
+	receipt, err := larder.Get(ctx, h.cache, receiptPrefix+delivery, policy, func(context.Context) (marks, error) {
 		if call := pending.Swap(nil); call != nil {
 			return (*call)()
 		}
@@ -78,6 +83,9 @@ func (h *handler) isFirstSight(ctx context.Context, payload string) bool {
 
 // callFuncs returns the marks of those that succeed, even if others fail.
 func (h *handler) callFuncs(ctx context.Context, rules []*rule, event *Event) (given marks, err error) {
+	scope := *engine.ScopeOf(ctx)
+	scope.Unordered = true
+	ctx = engine.WithScope(ctx, scope)
 	for _, r := range rules {
 		change, failure := r.call(ctx, event)
 		if failure == nil {
@@ -85,7 +93,7 @@ func (h *handler) callFuncs(ctx context.Context, rules []*rule, event *Event) (g
 		}
 		if failure != nil {
 			// Not wrapped: the cache would store an ErrNotFound as the receipt.
-			err = errors.Join(err, fmt.Errorf("%w: %q: %s", errFunc, r.name, failure.Error()))
+			err = errors.Join(err, fmt.Errorf("%w: %q: %s", errFunc, r.name, keys.Redact(failure.Error())))
 		}
 	}
 	return given, err

@@ -3,9 +3,9 @@ package webhook
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/larder-cache/larder/internal/tagtemplate"
@@ -34,7 +34,8 @@ var senders = map[Kind]sender{
 		}
 	}},
 	BigCommerce: {timeout: 8 * time.Second, claim: standardClaim, identify: func(e *Event) {
-		e.ID = cmp.Or(e.Header.Get("Webhook-Id"), e.optional("hash"))
+		// The payload's hash is no id: it is of data that only names the thing that has changed.
+		e.ID = e.Header.Get("Webhook-Id")
 		e.name(e.optional("scope"), "")
 	}},
 	Standard: {timeout: 8 * time.Second, claim: standardClaim, identify: func(e *Event) {
@@ -53,11 +54,10 @@ func (s sender) event(header http.Header, body []byte) (*Event, error) {
 	// The body says whether it is a form, since it is signed and its Content-Type is not.
 	if field, isForm := bytes.CutPrefix(body, []byte("payload=")); isForm && s.sendsForms {
 		field, _, _ = bytes.Cut(field, []byte("&"))
-		payload, err := url.QueryUnescape(string(field))
-		if err != nil {
+		var ok bool
+		if body, ok = unescapeInPlace(field); !ok {
 			return nil, errors.New("the form's payload has a bad %-escape")
 		}
-		body = []byte(payload)
 	}
 	if !tagtemplate.IsObject(body) {
 		return nil, errors.New("the payload is not a JSON object")
@@ -66,4 +66,21 @@ func (s sender) event(header http.Header, body []byte) (*Event, error) {
 	e := &Event{Payload: body, Header: header.Clone()}
 	s.identify(e)
 	return e, nil
+}
+
+// unescapeInPlace is url.QueryUnescape without its copies, for which the budget has given no room.
+func unescapeInPlace(field []byte) (plain []byte, ok bool) {
+	n := 0
+	for i := 0; i < len(field); i, n = i+1, n+1 {
+		switch field[n] = field[i]; field[n] {
+		case '+':
+			field[n] = ' '
+		case '%':
+			if decoded, _ := hex.Decode(field[n:], field[i+1:min(i+3, len(field))]); decoded != 1 {
+				return nil, false
+			}
+			i += 2
+		}
+	}
+	return field[:n], true
 }

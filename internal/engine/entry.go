@@ -56,6 +56,8 @@ type Content struct {
 	Into *Entry
 	// Signpost is set if the value only says under which other key to look.
 	Signpost bool
+	// Expired has Put store the value as if a soft mark had just reached it.
+	Expired bool
 	Lifetime
 }
 

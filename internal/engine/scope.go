@@ -11,6 +11,8 @@ type Scope struct {
 	User string
 	// Bypass gives the read a load of its own, which is not stored.
 	Bypass bool
+	// Unordered says that a value which is written may be older than the one that it replaces.
+	Unordered bool
 }
 
 // UserTag returns the tag of a user's entries, given the hash.

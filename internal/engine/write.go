@@ -36,6 +36,9 @@ func (e *Engine) Put(ctx context.Context, source *Source, request Request, conte
 	}
 	content.Age += e.Now() - called
 	entry := load.newEntry(request.Key, content, load.allTags())
+	if content.Expired {
+		entry.expire(e.Now())
+	}
 	switch {
 	case !e.memory.admits(entry):
 		e.complain(entry.key.Space, complainLarge, slog.Int64("bytes", entry.size))
