@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
@@ -36,6 +37,10 @@ func (c *markCommand) Run(parsed *kong.Context) error {
 	if err != nil {
 		return err
 	}
+	// The parser has replaced such bytes, so another name would be invalidated.
+	if !utf8.ValidString(strings.Join(parsed.Args, " ")) {
+		return errors.New("an argument is not valid UTF-8, so nothing was invalidated")
+	}
 	err = c.within(func(ctx context.Context) error {
 		if direct {
 			return c.MarkInStore(ctx, s, verb == "expire")
@@ -47,6 +52,8 @@ func (c *markCommand) Run(parsed *kong.Context) error {
 	}
 	return c.print(counts, verb+"d "+describe(counts))
 }
+
+var errNameWithoutStore = errors.New("--name goes with --store; an admin API serves one cache")
 
 // goesToStore lets a flag beat a variable, and that the file. Between equals the admin API wins, unless it is off.
 func (c *markCommand) goesToStore(parsed *kong.Context) (bool, error) {
@@ -61,7 +68,7 @@ func (c *markCommand) goesToStore(parsed *kong.Context) (bool, error) {
 	case !byAdmin && os.Getenv("LARDER_ADMIN") == "" && hasStore && os.Getenv("LARDER_STORE") != "":
 		return true, nil
 	case isGiven(parsed, "name"):
-		return false, errors.New("--name goes with --store; an admin API serves one cache")
+		return false, errNameWithoutStore
 	}
 	return false, nil
 }
@@ -96,6 +103,9 @@ type rebuildCommand struct {
 func (c *rebuildCommand) Run(parsed *kong.Context) error {
 	if isGiven(parsed, "store") || c.Admin == "off" {
 		return errors.New("only a running gateway or application can rebuild; give the address of its admin API as --admin")
+	}
+	if isGiven(parsed, "name") {
+		return errNameWithoutStore
 	}
 	var keys []json.RawMessage
 	for i, key := range c.Key {

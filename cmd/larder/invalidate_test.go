@@ -37,6 +37,15 @@ func TestCommandsThroughTheAdminAPI(t *testing.T) {
 	s.finds("/a=MISS", "/b=MISS", "/c=MISS", "/d=MISS")
 	expect(t, "invalidate a --tag b --url /c --user ann --query menu"+to, 0, "invalidated 2 tags, 1 URL, 1 user, 1 query\n")
 	s.finds("/a=MISS", "/b=MISS", "/c=MISS", "/d=HIT")
+	for _, spelling := range []string{"/f?q=a+b", "/f?q=a%20b"} {
+		for _, other := range []string{"/f?q=a+b", "/f?q=a%20b"} {
+			get(t, s.url+other, "")
+			expect(t, "invalidate --url "+spelling+to, 0, "invalidated 1 URL\n")
+			if got := get(t, s.url+other, "").Header.Get("X-Cache"); got != "MISS" {
+				t.Errorf("%s is a %s after %s was invalidated", other, got, spelling)
+			}
+		}
+	}
 	expect(t, "rebuild --url /a --url "+s.url+"/e"+to, 0, "rebuilt 2\n")
 	s.finds("/e=HIT")
 	expect(t, "expire --all --json LARDER_ADMIN_TOKEN=hunter2 --admin "+s.admin, 0, `{"all":true,"tags":0,"urls":0}`)
@@ -63,6 +72,8 @@ func TestCommandsExplainWhyNothingHappened(t *testing.T) {
 		"expire a --timeout 50ms --admin " + silent:                  "no answer within the --timeout of 50ms",
 		"expire a --name shop --admin " + silent:                     "--name goes with --store",
 		"expire a --store sqlite:" + missing + " --admin " + silent:  "give either",
+		"rebuild --url /a --name shop --admin " + silent:             "--name goes with --store",
+		"expire caf\xe9 --admin " + silent:                           "not valid UTF-8",
 		"expire a --admin off":                                       "give the address",
 		"expire a --store sqlite:" + missing:                         "no such SQLite file",
 		"rebuild --query menu --key tea --admin " + silent:           "is not JSON",

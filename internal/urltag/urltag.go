@@ -16,9 +16,10 @@ const Prefix = "larder:url:"
 // The target is unescaped and its query is in normal form, so that every spelling of a URL has the same tag.
 func For(host, target string) string {
 	target = new(urlquery.Filter).Target(target)
-	if strings.IndexByte(target, '%') >= 0 {
+	if strings.IndexByte(target, '%') >= 0 || strings.IndexByte(target, ' ') >= 0 {
 		path, _, _ := strings.Cut(target, "?")
-		target = unescape(path) + unescape(target[len(path):])
+		// A form writes a query's space as a plus, and a script as %20.
+		target = unescape(path) + strings.ReplaceAll(unescape(target[len(path):]), " ", "+")
 	}
 	return Prefix + host + target
 }
