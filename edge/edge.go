@@ -30,7 +30,7 @@ type Edge struct {
 }
 
 // New starts to purge CDNs, until the cache is closed. Unless a shared store says how far
-// they have been purged, it begins with all of the cache's responses.
+// they have been purged, it begins with all of the cache's responses. If one stands in front of another, give it first.
 func New(cache *larder.Cache, cdns ...CDN) (*Edge, error) {
 	if len(cdns) == 0 {
 		return nil, errors.New("edge: no CDN is given")
@@ -49,8 +49,15 @@ func New(cache *larder.Cache, cdns ...CDN) (*Edge, error) {
 		}
 	}
 	e.handle = grant.NewHandle(edges)
-	for _, cdn := range cdns {
+	for i, cdn := range cdns {
 		p := newPurger(edges, cdn)
+		// Those of one kind are taken to stand side by side.
+		for j, other := range cdns {
+			if other.Headers != cdn.Headers && j > i {
+				p.behind = append(p.behind, ledger.Hash(other.lateTag()))
+			}
+			p.behindAnother = p.behindAnother || (other.Headers != cdn.Headers && j < i)
+		}
 		if e.purgers = append(e.purgers, p); p.paths != nil {
 			edges.Reaches = e.reaches
 		}

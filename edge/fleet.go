@@ -35,9 +35,10 @@ type fleetSource struct {
 	// read is the position through which marks have become waves.
 	read position
 	// stored is the record as the store last had it, and recorded says whether it has ever had one.
-	stored   []byte
-	recorded bool
-	roster   roster
+	stored      []byte
+	recorded    bool
+	roster      roster
+	checkpoints []checkpoint
 }
 
 func newFleetSource(p *purger, shared store.Shared) *fleetSource {
@@ -125,11 +126,20 @@ func (s *fleetSource) receive(request store.Request, update store.Update) {
 			s.engine.Log.Warn("larder: it is not known how far the CDN has been purged, so all of the cache's responses are", "cdn", s.Name)
 		}
 		s.queue.clear()
-		s.epoch, s.through, s.waves, s.recorded = update.Epoch, lost, nil, true
+		s.epoch, s.through, s.waves, s.checkpoints, s.recorded = update.Epoch, lost, nil, nil, true
 	case w.through <= w.from:
 		return
 	default:
 		for _, mark := range update.Marks {
+			// A wave's marks were all sent by one time, or not at all. Those of one position always agree.
+			at := position(mark.Position)
+			sentAt := s.sentAt(at)
+			if w.marks != nil && sentAt.Sub(w.sentAt).Abs() > time.Millisecond {
+				earlier := w
+				earlier.through = at - 1
+				s.waves, w.marks, w.from = append(s.waves, earlier), nil, at-1
+			}
+			w.sentAt = sentAt
 			kind := ledger.Hard
 			if mark.Soft {
 				kind = ledger.Soft
@@ -143,7 +153,7 @@ func (s *fleetSource) receive(request store.Request, update store.Update) {
 // settled reports whether every node has a wave's marks, or has lost the lease without which it gives a CDN nothing old.
 // Paths always wait that long, for the node that made a mark to say what it stands for.
 func (s *fleetSource) settled(w *wave, update store.Update) bool {
-	return w.once || time.Since(w.seenAt) >= store.LeasePeriod ||
+	return w.once || !w.sentAt.IsZero() || time.Since(w.seenAt) >= store.LeasePeriod ||
 		(s.paths == nil && update.Acknowledged > 0 && position(update.Acknowledged) >= w.through)
 }
 

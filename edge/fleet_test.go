@@ -1,6 +1,7 @@
 package edge_test
 
 import (
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -182,6 +183,10 @@ func TestADeployPurgesWhatItNamespaced(t *testing.T) {
 		start(t, s, c)
 		pass(2 * time.Second)
 		c.expect(t, "after a change of the rules", "/assets/1")
+		s.pages.Rules[1] = httpcache.Rule{Path: lasting.Path, Policy: larder.NoStore}
+		start(t, s, c)
+		pass(2 * time.Second)
+		c.expect(t, "after a change of the rule that outlives deploys")
 	})
 }
 
@@ -230,4 +235,34 @@ func TestNoFaultLosesAPurge(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestShortLivedNodesDoNotPurgeTheSameAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newFleet(1000)
+		c := newCDN()
+		c.Limits.Gather = time.Second
+		start(t, s).invalidate("before") // so that the first purge of everything has a repeat
+		const nodes = 30
+		for _, tag := range numbered("p:%d", nodes) {
+			n := start(t, s, c)
+			n.invalidate(tag)
+			must(t, n.edge.Flush(t.Context()))
+			must(t, n.Close())
+			pass(5 * time.Second)
+		}
+		start(t, s, c)
+		pass(2 * loadTimeout)
+		times := map[string]int{}
+		for _, call := range c.takeCalls() {
+			for _, item := range call.items {
+				times[item]++
+			}
+		}
+		// Everything and each tag twice, and the tag for responses with too many along with each.
+		counts := slices.Sorted(maps.Values(times))
+		if len(counts) != nodes+2 || counts[0] != 2 || counts[nodes] != 2 {
+			t.Errorf("the items were purged %v times", counts)
+		}
+	})
 }

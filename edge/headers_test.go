@@ -339,6 +339,10 @@ func TestADownloadThatLarderDoesNotKeepIsGranted(t *testing.T) {
 			must(t, n.edge.Flush(t.Context()))
 			c.expect(t, "after its tag")
 		}
+		c.fill(n, "/p/film")
+		n.do(http.MethodPut, "/p/film")
+		must(t, n.edge.Flush(t.Context()))
+		c.expect(t, "after a write to its URL")
 	})
 }
 
@@ -412,4 +416,45 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 	if _, err := edge.New(other, newCDN().CDN); err == nil {
 		t.Error("a closed cache was taken")
 	}
+}
+
+func TestAVisitorsForwardingHeaderDoesNotReachTheCDN(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := start(t, site{pages: httpcache.Config{EdgeSets: []string{"x-forwarded-prefix"}}, handler: func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/p/moved" {
+				http.Redirect(w, r, "https://example.com/p/moved", http.StatusMovedPermanently)
+			}
+		}}, newCDN())
+		for line, granted := range map[string]bool{
+			"X-Forwarded-Host: evil.example": false, "X-Original-Url: /admin": false, "X-Forwarded-Port: 1337": false,
+			"Forwarded: for=192.0.2.1;host=evil.example": false, "X-Forwarded-Proto: evil": false,
+			"X-Forwarded-Host: example.com": true, "X-Forwarded-Proto: https": true, "X-Forwarded-Proto: http": true,
+			"Forwarded: for=192.0.2.1;proto=https": true, "X-Forwarded-Prefix: /shop": true,
+		} {
+			for range 2 {
+				if h := n.get("/p/1", line); (h.Get("Edge-Tags") != "") != granted || strings.HasPrefix(h.Get("Cache-Control"), "private") == granted {
+					t.Errorf("with %s: %v", line, h)
+				}
+			}
+		}
+		expectWithheld(t, n.get("/p/moved", "X-Forwarded-Proto: http"))
+	})
+}
+
+func TestA304ThatIsNotGrantedEndsTheCDNsLifetime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := start(t, site{
+			pages:   withRule(func(r *httpcache.Rule) { r.Policy.StaleWhileRevalidate = time.Hour }),
+			handler: answering(`Etag: "1"`, "Edge-Tags: own"),
+		}, newCDN())
+		if h := n.get("/p/1"); len(h.Values("Edge-Tags")) != 1 || h.Get("Edge-Tags") == "own" {
+			t.Errorf("the tags are %q", h.Values("Edge-Tags"))
+		}
+		expectWithheld(t, n.get("/p/1", "Range: bytes=99-"))
+		pass(time.Hour)
+		expectHeader(t, n.get("/p/1", `If-None-Match: "1"`), "X-Cache: STALE", "Edge-Cache-Control: no-store, max-age=0", "Edge-Tags:")
+
+		n = start(t, site{handler: answering(`Etag: "1"`, "Cache-Control: private")}, newCDN())
+		expectHeader(t, n.get("/p/1", `If-None-Match: "1"`), "X-Cache: BYPASS", "Edge-Cache-Control: no-store, max-age=0")
+	})
 }

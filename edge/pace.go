@@ -57,7 +57,7 @@ func (p *pacer) capacity(now time.Time) int {
 	return max(1, int(most))
 }
 
-// spend records a call that has ended, with the items that the CDN took. By its
+// spend records a call that has ended, with the items that the CDN may have taken. By its
 // end, because the CDN may have counted it at any time until then.
 func (p *pacer) spend(now time.Time, items int) {
 	for _, l := range p.calls {

@@ -258,3 +258,33 @@ func TestACDNWithoutTagsIsPurgedByPath(t *testing.T) {
 		})
 	}
 }
+
+func TestFailedCallsCountAgainstTheItems(t *testing.T) {
+	eachLedger(t, edge.Limits{Batch: 50, Items: []edge.Rate{{N: 60, Per: time.Hour, Burst: 300}}}, func(t *testing.T, n *node, c *cdn) {
+		c.fail(errDown)
+		n.invalidate(numbered("p:%d", 49)...)
+		if pass(time.Minute); n.stats().Failures > 300/50+2 {
+			t.Errorf("stats: %+v", n.stats())
+		}
+	})
+}
+
+func TestAnOuterCDNIsPurgedAfterALateInnerOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		outer, inner, beside := newCDN(), newCDN(), newCDN()
+		inner.Name, inner.Headers.Control = "inner", ""
+		beside.Name, beside.Headers.Control = "beside", ""
+		n := start(t, site{cache: larder.Config{Store: memstore.New(100)}}, outer, beside, inner)
+		pass(time.Minute)
+		beside.fill(n, "/p/2")
+		old := n.get("/p/1")
+		inner.fail(errDown)
+		n.invalidate("p:1")
+		pass(2 * loadTimeout)
+		outer.keep("/p/1", old)
+		inner.fail(nil)
+		pass(10 * time.Second)
+		outer.expect(t, "once the inner one works")
+		beside.expect(t, "once its twin works", "/p/2")
+	})
+}

@@ -29,6 +29,9 @@ type purger struct {
 	// everything is the name of the target that reaches all responses.
 	everything string
 	maxItems   int
+	// behind has the lateTag of each CDN that this one may refill from, and behindAnother is set if it is such a one.
+	behind        []ledger.Tag
+	behindAnother bool
 
 	// source is where the marks come from.
 	source source
@@ -48,7 +51,9 @@ type purger struct {
 	// theirs is what the node that does has last stored, if it is another.
 	theirs     record
 	storeError string
-	deploys    []ledger.Tag
+	// late is set while the backlog has had a purge that waited for longer than the load timeout.
+	late    bool
+	deploys []ledger.Tag
 	// moved is closed, if there is one, when a flush may have ended.
 	moved chan struct{}
 }
@@ -69,6 +74,8 @@ type wave struct {
 	seenAt        time.Time
 	// once is as in an item.
 	once bool
+	// sentAt, unless it is zero, is when an earlier holder of the lock had purged them once.
+	sentAt time.Time
 }
 
 func newPurger(edges *grant.Edges, cdn CDN) *purger {
@@ -127,6 +134,10 @@ func (p *purger) admit(ctx context.Context) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	for _, t := range targets {
+		if !w.sentAt.IsZero() {
+			p.queue.recall(t, w.from, w.sentAt)
+			continue
+		}
 		it := p.queue.mark(t, w.from, now)
 		if it.once = w.once; w.seenAt.Before(it.owedAt) {
 			it.owedAt = w.seenAt
@@ -140,7 +151,7 @@ func (p *purger) admit(ctx context.Context) {
 }
 
 func (p *purger) targets(ctx context.Context, marks ledger.Set) (targets []target) {
-	if marks[ledger.Everything] == ledger.Hard {
+	if marks[ledger.Everything] == ledger.Hard || slices.ContainsFunc(p.behind, func(late ledger.Tag) bool { return marks[late] != ledger.None }) {
 		return []target{{name: p.everything}}
 	}
 	if p.paths != nil {
@@ -192,7 +203,9 @@ func (p *purger) state() record {
 	}
 	at := p.queue.progress(p.through)
 	for _, w := range p.waves {
-		at.wait(len(w.marks), w.seenAt)
+		if w.sentAt.IsZero() {
+			at.wait(len(w.marks), w.seenAt)
+		}
 	}
 	r := record{Epoch: p.epoch, Sent: at.sent, Done: at.done, Stats: p.counts}
 	if r.Stats.Pending = at.pending; at.pending > 0 {

@@ -67,8 +67,7 @@ func (q *queue) lines(soft bool) *lines {
 	return &q.hard
 }
 
-// mark asks for a target to be purged for a mark after a position.
-func (q *queue) mark(t target, since position, now time.Time) *item {
+func (q *queue) item(t target) *item {
 	it := q.items[t]
 	if it == nil {
 		if q.items == nil {
@@ -77,6 +76,20 @@ func (q *queue) mark(t target, since position, now time.Time) *item {
 		it = &item{target: t, unsent: nothing, sending: nothing, index: -1}
 		q.items[t] = it
 	}
+	return it
+}
+
+// recall asks only for the repeats of a target that had been purged once by some time.
+func (q *queue) recall(t target, since position, sentAt time.Time) {
+	if it := q.item(t); it.owed() == nothing && sentAt.After(it.markedAt) {
+		it.markedAt, it.since = sentAt, since
+		q.repeat(it, sentAt.Add(q.passes[0]))
+	}
+}
+
+// mark asks for a target to be purged for a mark after a position.
+func (q *queue) mark(t target, since position, now time.Time) *item {
+	it := q.item(t)
 	// One that is owed keeps its turn, or a tag that is marked all the time would never have one.
 	if it.owed() == nothing {
 		it.owedAt = now

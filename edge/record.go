@@ -24,9 +24,45 @@ type record struct {
 	// Every mark of the Epoch up to Sent has been purged once, and up to Done for the last time.
 	Epoch      uint64
 	Sent, Done position
+	// Checkpoints lie after Done, in order. With them the next holder makes only the repeats of what has been sent.
+	Checkpoints []checkpoint `json:",omitempty"`
 	// Deploys are those whose responses the CDN may hold.
 	Deploys []ledger.Tag
 	Stats   engine.EdgeStats
+}
+
+// By the time At, every mark up to Sent had been purged once. The clock is another
+// machine's, so one that is behind makes a repeat early by as much.
+type checkpoint struct {
+	Sent position
+	At   time.Time
+}
+
+// checkpointEvery bounds their number. The last is moved forward until it is that far from the one before.
+const checkpointEvery = 2 * time.Second
+
+func (s *fleetSource) checkpoint(r *record) {
+	kept := slices.DeleteFunc(s.checkpoints, func(c checkpoint) bool { return c.Sent <= r.Done })
+	if n := len(kept); r.Sent > r.Done && (n == 0 || r.Sent > kept[n-1].Sent) {
+		if n >= 2 && kept[n-1].At.Sub(kept[n-2].At) < max(checkpointEvery, s.engine.LoadTimeout()/32) {
+			kept = kept[:n-1]
+		}
+		kept = append(kept, checkpoint{r.Sent, time.Now()})
+	}
+	s.checkpoints, r.Checkpoints = kept, kept
+}
+
+// sentAt returns when a position is known to have been purged once, or the zero time.
+func (s *fleetSource) sentAt(at position) time.Time {
+	for _, c := range s.checkpoints {
+		if at <= c.Sent {
+			if now := time.Now(); c.At.After(now) {
+				return now
+			}
+			return c.At
+		}
+	}
+	return time.Time{}
 }
 
 // storeKey changes with whatever decides which responses a purge reaches.
@@ -59,9 +95,13 @@ func (s *fleetSource) contend(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.changed()
-	// What had been purged once is purged again: the times of its repeats went with the last holder.
 	s.queue.clear()
 	s.epoch, s.through, s.read, s.waves = r.Epoch, r.Done, r.Done, nil
+	if s.checkpoints = slices.Clone(r.Checkpoints); held && r.Done == lost && len(r.Checkpoints) > 0 {
+		// Everything had been purged once, so the marks until then need not be read.
+		s.through, s.read = r.Checkpoints[0].Sent, r.Checkpoints[0].Sent
+		s.queue.recall(target{name: s.everything}, lost, s.sentAt(s.read))
+	}
 	s.theirs, s.counts, s.roster.known, s.roster.retired = r, r.Stats, r.Deploys, nil
 	s.counts.Name, s.counts.Purging, s.counts.Error = s.Name, held, ""
 	return nil
@@ -88,6 +128,7 @@ func (s *fleetSource) save(ctx context.Context, owner string) error {
 	s.mu.Lock()
 	r := s.state()
 	s.mu.Unlock()
+	s.checkpoint(&r)
 	r.Deploys = slices.Concat(s.roster.known, s.roster.retired)
 	value, err := json.Marshal(r)
 	if err != nil || (owner == "" && bytes.Equal(value, s.stored)) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/ledger"
 	"github.com/larder-cache/larder/internal/protect"
 )
 
@@ -36,7 +37,9 @@ func (p *purger) send(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		p.settle(batch, began, err)
+		if p.settle(batch, began, err) {
+			p.announceLate()
+		}
 		if err == nil {
 			pace.spend(time.Now(), len(batch))
 			if backoff = minBackoff; !full {
@@ -44,11 +47,12 @@ func (p *purger) send(ctx context.Context) {
 			}
 			continue
 		}
-		pace.spend(time.Now(), 0)
 		wait, backoff = backoff, min(2*backoff, maxBackoff)
+		taken := len(batch) // if only the answer was lost, they are billed
 		if limited, ok := errors.AsType[*larder.RateLimitError](err); ok {
-			wait = max(wait, min(limited.RetryAfter, maxRetryAfter))
+			wait, taken = max(wait, min(limited.RetryAfter, maxRetryAfter)), 0
 		}
+		pace.spend(time.Now(), taken)
 		sleep(ctx, wait, nil)
 	}
 }
@@ -96,10 +100,14 @@ func (p *purger) call(ctx context.Context, batch []*item) error {
 	return protect.Call(func() error { return p.Purge(ctx, names, batch[0].soft) })
 }
 
-func (p *purger) settle(batch []*item, began time.Time, err error) {
+// settle reports whether a backlog has ended that was older than the last repeat of a CDN that had none.
+func (p *purger) settle(batch []*item, began time.Time, err error) (late bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer p.changed()
+	for _, it := range batch {
+		p.late = p.late || (it.sending != nothing && time.Since(it.owedAt) >= p.engine.LoadTimeout())
+	}
 	p.queue.settle(batch, began, err == nil)
 	c := &p.counts
 	if err != nil {
@@ -107,11 +115,24 @@ func (p *purger) settle(batch []*item, began time.Time, err error) {
 			p.engine.Log.Error("larder: a CDN could not be purged; it is tried until it can", "cdn", p.Name, "error", err)
 		}
 		c.Failures, c.Error = c.Failures+1, err.Error()
-		return
+		return false
 	}
 	if c.Error != "" {
 		p.engine.Log.Info("larder: the CDN can be purged again", "cdn", p.Name)
 	}
 	c.Calls, c.Items, c.Error = c.Calls+1, c.Items+int64(len(batch)), ""
 	p.engine.Log.Debug("larder: purged", "cdn", p.Name, "items", len(batch), "soft", batch[0].soft)
+	if late = p.late && p.queue.hard.first.Len()+p.queue.soft.first.Len() == 0; late {
+		p.late = false
+	}
+	return late
+}
+
+// lateTag is marked when a CDN has been purged late. Those in front of it may have refilled from it meanwhile.
+func (c *CDN) lateTag() string { return "larder:late:" + c.Name }
+
+func (p *purger) announceLate() {
+	if p.behindAnother {
+		_ = p.engine.Mark(p.open, ledger.Hard, p.lateTag()) // a node that is cut off sends it later
+	}
 }

@@ -34,6 +34,9 @@ func (c *Config) Check() []Problem {
 	k.refuseIf(strings.ContainsAny(refresh.Parameter, "?&=#* "), "the refresh parameter %q is not a parameter's name", refresh.Parameter)
 	k.refuseIf(refresh.Interval < 0, "the refresh interval is negative")
 	k.checkOriginURL(c.OriginURL)
+	for _, name := range c.EdgeSets {
+		k.refuseIf(!isOneOf(name, routingHeaders[:]...), "edge_sets has %q, which is none of %s", name, strings.Join(routingHeaders[:], ", "))
+	}
 	patterns := make([]*pattern.Pattern, len(c.Rules))
 	for i := range c.Rules {
 		k.index, k.rule = i, &c.Rules[i]

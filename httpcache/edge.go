@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -24,6 +25,14 @@ type edgeTerms struct {
 	MaxAge               time.Duration `json:"max_age,omitempty"`
 	StaleWhileRevalidate time.Duration `json:"swr,omitempty"`
 	StaleIfError         time.Duration `json:"sie,omitempty"`
+
+	// edges is not stored: only a new object needs it.
+	edges *grant.Edges
+}
+
+// isTagHeader reports whether a header of the origin's has tags, which no browser is to see and no CDN to take for Larder's.
+func isTagHeader(edges *grant.Edges, name string) bool {
+	return isOneOf(name, tagHeaders[:]...) || slices.ContainsFunc(edges.Tags, func(t grant.TagHeader) bool { return strings.EqualFold(t.Name, name) })
 }
 
 func (c *Config) edges() *grant.Edges {
@@ -33,24 +42,50 @@ func (c *Config) edges() *grant.Edges {
 	return grant.Of(c.Edge)
 }
 
-// tagDeploy gives one tag to all the responses that a new deploy would no longer serve.
+// tagDeploy gives one tag to all the responses that a new deploy would no longer serve. Those
+// of a rule that outlives deploys get one that changes only with the rule.
 func (m *Middleware) tagDeploy(c *Config, name string) {
-	name = fmt.Sprintf("larder:deploy:%q %q", name, m.deploy(c))
+	deploy := fmt.Sprintf("%q", m.deploy(c))
 	for i := range c.Rules {
-		name += "\n" + c.Rules[i].fingerprint(c)
+		deploy += "\n" + c.Rules[i].fingerprint(c)
 	}
-	tag := ledger.Hash(name)
-	m.plain.edges.Serves(tag)
 	for _, r := range append(slices.Clip(m.routes), m.plain) {
-		if !r.acrossDeploys {
-			r.deploy = tag
+		r.deploy = ledger.Hash(fmt.Sprintf("larder:deploy:%q %s", name, cmp.Or(r.lasting, deploy)))
+		r.edges.Serves(r.deploy)
+	}
+}
+
+// strayRouting returns the name of a header that is in the request's key, that the CDN's would
+// not have, and with which a visitor could choose the links or the redirect that all others get.
+func (q *request) strayRouting(status int) string {
+	for _, name := range routingHeaders {
+		lines := q.Header[name]
+		if len(lines) == 0 || isOneOf(name, q.route.edgeSets...) {
+			continue
+		}
+		value, harmless := strings.Join(lines, ","), false
+		if name == "Forwarded" {
+			value = strings.TrimPrefix(string(appendForwarded(nil, lines)), "proto=")
+		}
+		switch name {
+		case "Forwarded", "X-Forwarded-Proto", "X-Forwarded-Scheme":
+			// A redirect from http would be a loop for everyone else.
+			harmless = value == "" || isOneOf(value, "https") || (isOneOf(value, "http") && status/100 != 3)
+		case "X-Forwarded-Host":
+			harmless = strings.EqualFold(value, q.Host)
+		case "X-Forwarded-Port":
+			harmless = value == "443" || (value == "80" && !isOneOf(first(q.Header["X-Forwarded-Proto"]), "https"))
+		}
+		if !harmless {
+			return name
 		}
 	}
+	return ""
 }
 
 // edgeTerms is for a storable response, given the lifetimes of its rule.
 func (q *request) edgeTerms(t *terms, h http.Header, browser, edge time.Duration) *edgeTerms {
-	e, edges := new(edgeTerms), q.route.edges
+	e, edges := &edgeTerms{edges: q.route.edges}, q.route.edges
 	varies := slices.ContainsFunc(t.vary, func(name string) bool { return name != acceptEncoding })
 	if t.ruling.Personal || t.ruling.Anonymous || q.privateAtEdge(h) || (varies && !q.route.edgeObeysVary) {
 		return e
@@ -73,7 +108,7 @@ func (q *request) edgeTerms(t *terms, h http.Header, browser, edge time.Duration
 		e.follow(edgeDirectives(edges, h, own))
 	}
 	if e.MaxAge < time.Second {
-		return new(edgeTerms)
+		return &edgeTerms{edges: edges}
 	}
 	if !own.maxAge.present {
 		kept = append(kept, "max-age=0")
@@ -126,6 +161,8 @@ func (e *edgeTerms) lifetime(o *outcome) grant.Lifetime {
 
 // An edgeGrant is one answer's. It is none without a route.
 type edgeGrant struct {
+	// edges is set under an Edge, even so.
+	edges    *grant.Edges
 	route    *route
 	marks    []ledger.Tag
 	lifetime grant.Lifetime
@@ -154,7 +191,7 @@ func (q *request) grant(r *reply, entry *engine.Entry) {
 			return
 		}
 	}
-	r.grant = edgeGrant{q.route, entry.AllMarks(), lifetime}
+	r.grant = edgeGrant{edges, q.route, entry.AllMarks(), lifetime}
 }
 
 // withholdFromEdges is for a response that is not stored, and so has no tags for a purge to find.
@@ -163,7 +200,7 @@ func (q *request) withholdFromEdges(h http.Header) {
 	if q.route.edges == nil {
 		return
 	}
-	maps.DeleteFunc(h, func(name string, _ []string) bool { return isOneOf(name, tagHeaders[:]...) })
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return isTagHeader(q.route.edges, name) })
 	if isRead(q.Method) {
 		keepFromEdge(h)
 	}

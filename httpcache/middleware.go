@@ -57,6 +57,9 @@ type Config struct {
 	// EdgeObeysVary says that the CDN keys on the headers that Vary names. Most do not by
 	// default, so a response that depends on one is marked private for them.
 	EdgeObeysVary bool
+	// EdgeSets names the forwarding headers, such as X-Forwarded-Host, that the CDN or a proxy always
+	// overwrites. A visitor could send any other, so a response to a request that has one is kept from the CDN.
+	EdgeSets []string
 	// OriginURL is as in a Rule, for the wrapped handler.
 	OriginURL string
 
@@ -98,11 +101,14 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	if len(config.BypassCookies) > 0 || config.OriginURL != "" {
 		name += fmt.Sprintf("\n%q %t %q", config.BypassCookies, config.EdgeObeysVary, config.OriginURL)
 	}
+	if len(config.EdgeSets) > 0 {
+		name += fmt.Sprintf("\nset %q", config.EdgeSets)
+	}
 	if m.plain = config.plainRoute(); m.plain.edges != nil {
 		if m.plain.edges.Engine != m.engine {
 			return nil, errors.New("httpcache: Config.Edge was made for another Cache, so it would not purge these responses")
 		}
-		name += fmt.Sprintf("\nedge %v %t", m.plain.edges.Controls, config.EdgeObeysVary)
+		name += fmt.Sprintf("\nedge %v %v %t", m.plain.edges.Controls, m.plain.edges.Tags, config.EdgeObeysVary)
 	}
 	if m.plain.space = m.newSpace(&config, name, false); m.plain.space == nil {
 		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)

@@ -114,6 +114,11 @@ func (p *passWriter) finishHead(status int) {
 	if p.guard != nil {
 		p.guard(p.Header())
 	}
+	if edges := p.plain.edges; edges != nil && status == http.StatusNotModified && isPrivate(p.Header()) {
+		for name, value := range fieldLines(string(edges.AppendRevocation(nil))) {
+			p.Header().Set(name, value)
+		}
+	}
 	p.meter.count(p.engine, &p.outcome, false)
 	p.outcome.stamp(p.Header())
 	// Before the client can see the response, so that its next read sees its write.

@@ -31,7 +31,7 @@ type reply struct {
 // reply applies the request's Accept-Encoding, conditions, Range and method to a
 // whole object. entry is nil if the object is not stored.
 func (m *Middleware) reply(q *request, entry *engine.Entry, o *object, result outcome, now engine.Instant) reply {
-	r := reply{object: o, outcome: result, status: o.status}
+	r := reply{object: o, outcome: result, status: o.status, grant: edgeGrant{edges: q.route.edges}}
 	if r.outcome.time(entry, now); entry != nil && q.mayGrant(&r) && m.engine.Current(entry, now) {
 		q.grant(&r, entry)
 	}
@@ -76,7 +76,10 @@ func (r *reply) appendFields(dst []byte) []byte {
 		// Without the object's fields: its freshness does not belong to this error.
 		dst = time.Now().UTC().AppendFormat(append(dst, "Date: "...), http.TimeFormat)
 		dst = strconv.AppendInt(append(dst, "\r\nContent-Length: 0\r\nContent-Range: bytes */"...), r.whole, 10)
-		return r.appendOutcome(append(dst, "\r\n"...))
+		if dst = append(dst, "\r\n"...); r.grant.edges != nil {
+			dst = appendLine(dst, "Cache-Control", keepNowhere)
+		}
+		return r.appendOutcome(dst)
 	case http.StatusNotModified:
 		dst = append(dst, o.fields[:o.notModified]...)
 	case http.StatusPartialContent:
@@ -87,7 +90,9 @@ func (r *reply) appendFields(dst []byte) []byte {
 	default:
 		dst = r.appendContentFields(append(dst, o.fields...))
 	}
-	dst = r.appendControl(dst)
+	if dst = r.appendControl(dst); r.status == http.StatusNotModified && r.grant.edges != nil && r.grant.route == nil {
+		dst = r.grant.edges.AppendRevocation(dst)
+	}
 	if o.etag != "" {
 		dst = append(r.appendETag(append(dst, "Etag: "...)), "\r\n"...)
 	}

@@ -50,10 +50,12 @@ type route struct {
 	// splits is set if it has more than the headers that every scope does.
 	splits        bool
 	edgeObeysVary bool
-	// edges is nil without a Config.Edge. deploy is the tag by which they drop this build's responses, or zero.
-	edges         *grant.Edges
-	deploy        ledger.Tag
-	acrossDeploys bool
+	edgeSets      []string
+	// edges is nil without a Config.Edge. deploy is the tag by which they drop its responses once it is replaced.
+	edges  *grant.Edges
+	deploy ledger.Tag
+	// lasting is the fingerprint of a rule that outlives deploys.
+	lasting string
 
 	tags    []string
 	refresh *Refresh
@@ -90,7 +92,7 @@ func (r *Rule) splitsOnHeaders() bool {
 
 // plainRoute returns the route of requests that match no rule. It has no space yet.
 func (c *Config) plainRoute() *route {
-	r := &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary, edges: c.edges()}
+	r := &route{renders: !c.Proxy, bypassCookies: slices.Clone(c.BypassCookies), edgeObeysVary: c.EdgeObeysVary, edgeSets: slices.Clone(c.EdgeSets), edges: c.edges()}
 	r.originURL, _ = url.Parse(c.OriginURL)
 	r.describeKey()
 	return r
@@ -100,7 +102,10 @@ func (c *Config) plainRoute() *route {
 func (c *Config) newRoute(rule *Rule) *route {
 	r := c.plainRoute()
 	r.pattern, _ = rule.pattern()
-	r.name, r.scope, r.acrossDeploys = rule.Host+rule.Path, rule.scope(), rule.AcrossDeploys
+	r.name, r.scope = rule.Host+rule.Path, rule.scope()
+	if rule.AcrossDeploys {
+		r.lasting = rule.fingerprint(c)
+	}
 	r.browser, r.edge, r.key, r.esi, r.origin = rule.BrowserMaxAge, rule.EdgeMaxAge, rule.Key, rule.ESI, rule.Origin
 	r.tags, r.varyCookies = slices.Clone(rule.Tags), slices.Clone(rule.Vary.Cookies)
 	r.bypassCookies = append(r.bypassCookies, rule.BypassCookies...)

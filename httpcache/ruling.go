@@ -182,6 +182,13 @@ func (q *request) tellDownstream(t *terms, status int, h http.Header, browser, e
 	if q.route.edges != nil {
 		ruling.Edge, private = q.edgeTerms(t, h, browser, edge), true
 	}
+	if q.routed && (edge > 0 || (ruling.Edge != nil && ruling.Edge.MaxAge > 0)) {
+		if t.stray = q.strayRouting(status); t.stray != "" {
+			if private = true; ruling.Edge != nil {
+				ruling.Edge.MaxAge = 0
+			}
+		}
+	}
 	switch {
 	case browser == 0 && edge == 0 && !saysNothing(h):
 		if private {
@@ -247,7 +254,7 @@ func (o *outcome) edgeEnd(lifetime time.Duration) int64 {
 
 // replaces reports whether a header of the response is not sent as it came. r may be nil.
 func (r *ruling) replaces(name string) bool {
-	return r != nil && (name == "Vary" || (r.Control != "" && isControl(name)) || (r.Edge != nil && slices.Contains(tagHeaders[:], name)))
+	return r != nil && (name == "Vary" || (r.Control != "" && isControl(name)) || (r.Edge != nil && isTagHeader(r.Edge.edges, name)))
 }
 
 // varyLine returns the response's own Vary, with the headers that its key has. r may be nil.

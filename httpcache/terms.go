@@ -36,6 +36,8 @@ type terms struct {
 	// date is its own or that of its arrival, and modified is what If-Modified-Since is compared with.
 	date, modified time.Time
 	ruling         *ruling
+	// stray names the forwarding header that keeps it from the CDN, if one does.
+	stray string
 }
 
 // A statement is what is known of a response besides its head.
@@ -131,7 +133,10 @@ func (m *Middleware) judge(q *request, status int, h http.Header, said statement
 	if t.lifetime == (engine.Lifetime{}) {
 		t.refusal = detailNoFreshness
 	} else if t.ruling != nil && !t.plain {
-		q.completeRuling(&t, status, h, &said)
+		if q.completeRuling(&t, status, h, &said); t.stray != "" {
+			m.engine.WarnOnce(q.route.space, t.stray, time.Hour, "larder: a response was kept from the CDN, because its request had a forwarding header "+
+				"that a visitor may have set; if a proxy of yours always sets it, name it in edge_sets", "header", t.stray)
+		}
 	}
 	return t
 }

@@ -96,6 +96,13 @@ func (l *Load) Sketch() *Entry {
 	if l.Exclusive() || l.trace.Inherited().Status != 0 || !l.unmarked() {
 		return nil
 	}
+	// A CDN will have it, whether or not memory does.
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watched != 0 {
+		l.engine.watched.enter(l.watched)
+		l.engine.watched.leave(l.watched, true)
+	}
 	return newBasis(l.allTags(), l.trace.basesSoFar(), l.stamp)
 }
 

@@ -23,6 +23,7 @@ type fromFile struct {
 	bypassCookies  []string
 	refresh        httpcache.Refresh
 	edgeObeysVary  bool
+	edgeSets       []string
 	parsed         *yamlfile.File             // nil without a file
 	places         map[string]*yamlfile.Value // by the name of the flag
 	flagOrVariable map[string]bool            // the flags that the file cannot set
@@ -76,6 +77,7 @@ func (c *Config) keys() yamlfile.Keys {
 	keys["outbox"] = func(v *yamlfile.Value) { c.file.outbox = readOutbox(v) }
 	keys["bypass_cookies"] = &c.file.bypassCookies
 	keys["edge_obeys_vary"] = &c.file.edgeObeysVary
+	keys["edge_sets"] = &c.file.edgeSets
 	refresh := &c.file.refresh
 	keys["refresh"] = yamlfile.Keys{"parameter": &refresh.Parameter, "header": &refresh.Header, "interval": func(v *yamlfile.Value) {
 		if v.Decode(&refresh.Interval) && refresh.Interval <= 0 { // zero would mean the default

@@ -25,6 +25,7 @@ type front struct {
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status, reason := f.refusal(r); status != 0 {
 		w.Header().Set("Connection", "close")
+		w.Header().Set("Cache-Control", "private, no-store") // CDNs keep some errors by default
 		http.Error(w, reason, status)
 		return
 	}

@@ -84,6 +84,7 @@ func (c *Config) caching(origins []*origin) httpcache.Config {
 		Refresh:            c.file.refresh,
 		Edge:               c.file.edge.running,
 		EdgeObeysVary:      c.file.edgeObeysVary,
+		EdgeSets:           c.file.edgeSets,
 	}
 	for _, r := range c.file.rules {
 		config.Rules = append(config.Rules, r.Rule)

@@ -62,8 +62,7 @@ func (e *Edges) InCacheControl() bool {
 	return slices.ContainsFunc(e.Controls, func(c ControlHeader) bool { return c.Name == "" })
 }
 
-// Append ends a Cache-Control line, and appends the CDNs' own. marks begin
-// with "everything", and deploy is zero for a response that outlives its own.
+// Append ends a Cache-Control line, and appends the CDNs' own. marks begin with "everything".
 func (e *Edges) Append(dst []byte, l *Lifetime, deploy ledger.Tag, marks []ledger.Tag) []byte {
 	for _, c := range e.Controls {
 		if c.Name == "" {
@@ -81,12 +80,19 @@ func (e *Edges) Append(dst []byte, l *Lifetime, deploy ledger.Tag, marks []ledge
 	return append(dst, "\r\n"...)
 }
 
-func (e *Edges) appendTags(dst []byte, d TagHeader, deploy ledger.Tag, marks []ledger.Tag) []byte {
-	room := d.MaxTags
-	if deploy != 0 {
-		dst, room = append(e.AppendTag(dst, deploy), d.Separator...), room-1
+// AppendRevocation appends the lines for a 304 that is not granted. A CDN updates its copy's
+// header from a 304, so the lifetime that it had would otherwise stay, and overrule private.
+func (e *Edges) AppendRevocation(dst []byte) []byte {
+	for _, c := range e.Controls {
+		if c.Name != "" {
+			dst = append(append(dst, c.Name...), ": no-store, max-age=0\r\n"...)
+		}
 	}
-	if len(marks) > room {
+	return dst
+}
+
+func (e *Edges) appendTags(dst []byte, d TagHeader, deploy ledger.Tag, marks []ledger.Tag) []byte {
+	if dst = append(e.AppendTag(dst, deploy), d.Separator...); 1+len(marks) > d.MaxTags {
 		// Every purge reaches it now, so more of its tags would add nothing.
 		dst, marks = append(e.AppendTag(dst, Overflow), d.Separator...), marks[:1]
 	}
