@@ -76,7 +76,7 @@ func loggable(tags []string) []string {
 		} else if strings.HasPrefix(tag, urltag.Prefix) {
 			tags[i] = urltag.Prefix + "*"
 		} else if len(tag) > 200 {
-			tags[i] = tag[:200] + "*"
+			tags[i] = strings.ToValidUTF8(tag[:200], "") + "*"
 		}
 	}
 	return tags
