@@ -182,7 +182,7 @@ func (l *layers) held(id int) (object string, err error) {
 			return object, nil
 		}
 	}
-	return "", fmt.Errorf("Varnish does not come to hold product %d at its price: %w", id, err) //nolint:staticcheck // a name
+	return "", fmt.Errorf("Varnish does not come to hold product %d at its price: %w", id, err)
 }
 
 // change raises a price and delivers its webhook, through Varnish.
