@@ -329,7 +329,7 @@ func TestGraphQLLoadsAreNamedByTheirOperation(t *testing.T) {
 			call(ctx, way, "POST", "https://api.test/graphql", `{"query":"query Name {name}"}`)
 			r.is(r.ended(1)[0], "load Name", ctx, "graphql.operation.name=Name", "larder.outcome=stored", "url.path=", "http.route=")
 			call(ctx, way, "POST", "https://api.test/graphql", `{"query":"query Bad {name}"}`)
-			r.is(r.ended(1)[0], "load Bad", ctx, "larder.outcome=not-stored", "larder.refusal=errors")
+			r.is(r.ended(1)[0], "load Bad", ctx, "larder.outcome=not-stored", "larder.refusal=graphql-errors")
 		}
 	})
 }

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/larder-cache/larder"
+)
+
+func TestStatsAsksTheAdminAPI(t *testing.T) {
+	t.Parallel()
+	origin := serveOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "max-age=3600")
+		io.WriteString(w, `{"hits": 1}`)
+	})
+	s := serve(t, "LARDER_ADMIN_TOKEN=token --origin "+origin)
+	for range 4 {
+		_, err := io.ReadAll(get(t, s.url, "").Body)
+		must(t, err)
+	}
+	for line, want := range map[string]string{
+		"LARDER_ADMIN_TOKEN=token --admin " + s.admin: "0 Reads          4, 75.0% of them hits",
+		"--admin " + s.admin:                          "1 needs a token",
+		"--admin " + origin:                           "1 not as Larder's admin API does",
+		"--admin off":                                 "1 only a running gateway",
+	} {
+		stdout, stderr, status := run(t, "stats "+line)
+		if code, text, _ := strings.Cut(want, " "); fmt.Sprint(status) != code || !strings.Contains(stdout+stderr, text) {
+			t.Errorf("stats %s exits with %d and says %s%s; want %s", line, status, stdout, stderr, want)
+		}
+	}
+	stdout, _, _ := run(t, "LARDER_ADMIN_TOKEN=token stats --json --admin "+s.admin)
+	var stats larder.Stats
+	if err := json.Unmarshal([]byte(stdout), &stats); err != nil || stats.Routes[larder.NoRule].Hits != 3 {
+		t.Errorf("--json gives %s, %v", stdout, err)
+	}
+}
+
+func TestAccessLogOnStandardOutputSurvivesItsReader(t *testing.T) {
+	t.Parallel()
+	s := &server{t: t, Cmd: command(t, "serve --access-log - --origin "+serveOrigin(t, func(http.ResponseWriter, *http.Request) {}))}
+	stdout, err := s.StdoutPipe()
+	must(t, err)
+	stderr, err := s.StderrPipe()
+	must(t, err)
+	must(t, s.Start())
+	t.Cleanup(func() { _ = s.Wait() })
+	s.log = bufio.NewScanner(stderr)
+	url := s.awaitLog(`msg=serving url=(\S+)`)[1]
+
+	get(t, url+"/first", "")
+	var line struct{ Path string }
+	if err := json.NewDecoder(stdout).Decode(&line); err != nil || line.Path != "/first" {
+		t.Fatalf("the line has %+v, %v", line, err)
+	}
+	must(t, stdout.Close())
+	get(t, url, "")
+	s.awaitLog("lines of the access log were dropped")
+	if response := get(t, url, ""); response.StatusCode != 200 {
+		t.Errorf("the status is %d", response.StatusCode)
+	}
+}
+
+func TestSummary(t *testing.T) {
+	products := larder.Counts{
+		Hits: 9500, MemoryHits: 9400, StoreHits: 100, Misses: 480, Stale: 20, Loads: 500, LoadErrors: 2, LoadTime: 40 * time.Second,
+		Reasons: map[string]int64{"cold": 480, "new-code": 20}, Entries: 480, Bytes: 3 << 20,
+	}
+	got := summarise(&larder.Stats{
+		Counts: products, Uptime: time.Hour + time.Millisecond, MemoryBudget: 256 << 20, Invalidations: 3,
+		Queries:    map[string]larder.Counts{"http": products, "unused": {}},
+		Routes:     map[string]larder.Counts{"/products/{id}": products, "/unused": {}},
+		Operations: map[string]larder.Counts{"\x1b[2JTea\t": {Hits: 1}},
+		Ledger:     larder.LedgerStats{State: "leased"},
+		Budgets:    []larder.BudgetStats{{Name: "api.test", Limit: 5000, Left: 12, Running: 1}},
+		Edges:      []larder.EdgeStats{{Name: "varnish", Pending: 4, Lag: 1500 * time.Millisecond, Calls: 9}},
+		Advice:     []larder.Advice{{Subject: "/products/{id}", Text: "Do less."}},
+	})
+	const want = `@@`
+	if got != want {
+		t.Errorf("the summary is\n%s\nwant\n%s", got, want)
+	}
+
+	many := map[string]larder.Counts{}
+	for i := range maxRows + 3 {
+		many[fmt.Sprint("q", i)] = larder.Counts{Hits: int64(i + 1)}
+	}
+	if got := summarise(&larder.Stats{Queries: many}); !strings.HasSuffix(got, "and 3 more, which --json has") || strings.Contains(got, "q2 ") {
+		t.Errorf("the summary of many is\n%s", got)
+	}
+}
