@@ -4,6 +4,7 @@
 //	GET  /readyz         200 while it should be sent requests; needs no token
 //	GET  /metrics        Config.Metrics
 //	GET  /v1/stats       larder.Stats as JSON
+//	GET  /v1/survey      larder.Survey as JSON
 //	POST /v1/invalidate  {"tags": [], "urls": [], "users": [], "queries": [], "all": false}
 //	POST /v1/expire      the same, as a soft invalidation
 //	POST /v1/rebuild     {"query": "", "keys": []} or {"urls": []}
@@ -56,6 +57,9 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	api := http.NewServeMux()
 	api.HandleFunc("GET /v1/stats", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusOK, cache.Stats())
+	})
+	api.HandleFunc("GET /v1/survey", func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusOK, cache.Survey(r.Context()))
 	})
 	api.Handle("POST /v1/invalidate", marker{cache.Invalidate, config.URLTags})
 	api.Handle("POST /v1/expire", marker{cache.Expire, config.URLTags})
