@@ -59,6 +59,7 @@ func (x *exchange) noteMiss(key engine.Key, found finding) {
 		return
 	}
 	x.meter.missed = x.engine.WhyMissed(&x.view, key, found.entry)
+	engine.TellMiss(x.Context(), x.meter.missed)
 	// Users are meant to have entries of their own, so there only what else differs for one token counts.
 	if x.meter.missed != engine.ReasonCold || x.call != nil || (x.personal && x.tokens == 0) || (x.route.scope == "" && !found.varies) {
 		return

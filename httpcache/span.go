@@ -12,20 +12,17 @@ func (f *fetch) startSpan(ctx context.Context) context.Context {
 		return ctx
 	}
 	start := engine.SpanStart{
-		Reason: f.spanReason(), Background: f.w == nil, Shared: !f.oneUsers(), Method: f.Method, Route: f.route.name,
+		Background: f.w == nil, Shared: !f.oneUsers(), Method: f.Method, Host: hostname(f.Host),
 		Traceparent: first(f.Request.Header["Traceparent"]), Tracestate: first(f.Request.Header["Tracestate"]),
 	}
-	if f.call != nil { // some APIs take their token in the path
+	if f.meter.operation != nil {
+		start.Operation = f.meter.operation.Name
+	}
+	switch {
+	case f.call != nil: // some APIs take their token in the path
 		start.Host = f.URL.Hostname()
-	} else {
-		start.Host, start.Path = hostname(f.Host), f.URL.EscapedPath()
+	case !f.route.standsIn:
+		start.Route, start.Path = f.route.name, f.URL.EscapedPath()
 	}
 	return f.load.StartSpan(ctx, start)
-}
-
-func (f *fetch) spanReason() string {
-	if f.w == nil {
-		return string(forwardStale)
-	}
-	return string(f.forward)
 }

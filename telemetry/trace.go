@@ -48,13 +48,14 @@ func (t tracer) Start(caller context.Context, start engine.SpanStart) engine.Spa
 		with("larder.reason", start.Reason).
 		with("http.request.method", start.Method).
 		with("http.route", start.Route).
+		with("graphql.operation.name", start.Operation).
 		with("server.address", start.Host).
 		with("url.path", string(keys.AppendTarget(nil, start.Path)))
 	if start.Keys > 1 {
 		known = append(known, attribute.Int("larder.keys", start.Keys))
 	}
 	// Some span processors copy the baggage into attributes.
-	_, s.Span = t.Tracer.Start(s.confine(caller), "load "+printable(cmp.Or(start.Route, start.Query)), trace.WithAttributes(known...))
+	_, s.Span = t.Tracer.Start(s.confine(caller), "load "+printable(cmp.Or(start.Operation, start.Route, start.Query)), trace.WithAttributes(known...))
 	return s
 }
 
@@ -97,13 +98,9 @@ func (s *span) End(end engine.SpanEnd) {
 	s.SetAttributes(attributes{}.
 		with("larder.outcome", outcome).
 		with("larder.refusal", end.Refusal).
-		with("error.type", failure).
-		with("graphql.operation.name", end.Operation)...)
+		with("error.type", failure)...)
 	if end.Status != 0 {
 		s.SetAttributes(attribute.Int("http.response.status_code", end.Status))
-	}
-	if end.Operation != "" {
-		s.SetName("load " + printable(end.Operation))
 	}
 	for _, caller := range end.Callers {
 		if waiter := trace.SpanContextFromContext(caller); waiter.IsValid() && !waiter.Equal(s.parent) {
@@ -143,7 +140,7 @@ func (s *span) judge(end engine.SpanEnd) (outcome, failure string) {
 		return "failed", "origin-unreachable"
 	}
 	cause := end.Err
-	for fmt.Sprintf("%T", cause) == "*fmt.wrapError" { // which says nothing
+	for fmt.Sprintf("%T", cause) == "*fmt.wrapError" && errors.Unwrap(cause) != nil { // that type says nothing
 		cause = errors.Unwrap(cause)
 	}
 	return "failed", fmt.Sprintf("%T", cause)

@@ -196,7 +196,11 @@ func TestFailuresAreNamedByTheirKind(t *testing.T) {
 func TestBatchHasOneSpanWithItsWorstOutcome(t *testing.T) {
 	traced(t, func(r *rig) {
 		q := larder.Define(r.cache, "many", larder.Long, nil, larder.Options[int, int]{
-			LoadMany: func(context.Context, []int) (map[int]int, error) { return map[int]int{1: 1, 2: 2}, nil },
+			LoadMany: func(_ context.Context, _ []int, found func(int, int, ...string)) error {
+				found(1, 1)
+				found(3, 3)
+				return nil
+			},
 		})
 		ctx := r.caller()
 		_, _ = q.GetMany(ctx, []int{1, 2, 3})

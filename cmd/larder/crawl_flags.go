@@ -33,6 +33,7 @@ type crawlFlags struct {
 var shownFlags = map[string][]string{
 	"warm":       {"origin", "config", "store", "budget-requests", "budget-per"},
 	"export":     {"origin", "config", "store", "budget-requests", "budget-per"},
+	"stats":      {"config", "admin", "admin-token"},
 	"invalidate": {"config", "admin", "admin-token", "store", "name"},
 	"expire":     {"config", "admin", "admin-token", "store", "name"},
 	"rebuild":    {"config", "admin", "admin-token"},

@@ -48,6 +48,7 @@ func (c *crawlFlags) connect(r route) (address urllist.Address, disconnect func(
 func startGateway(config gateway.Config, trusted bool) (address urllist.Address, stop func(), err error) {
 	config.Listen, config.Admin, config.TrustedProxies = "127.0.0.1:0", "off", nil
 	config.SpareEdge()
+	config.AccessLog = "" // it is the running gateway's, or the standard output that this command reports on
 	if trusted {
 		config.TrustedProxies = []gateway.Network{{Prefix: netip.MustParsePrefix("127.0.0.1/32")}}
 	}

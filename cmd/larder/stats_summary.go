@@ -24,7 +24,8 @@ type summary struct{ strings.Builder }
 func summarise(s *larder.Stats) string {
 	var out summary
 	out.overview(s)
-	if _, onlyHTTP := s.Queries["http"]; !onlyHTTP || len(withReads(s.Queries)) > 1 || len(withReads(s.Routes)) == 0 {
+	// A gateway has the one query "http", which would repeat the overview.
+	if len(withReads(s.Queries)) > 1 || len(withReads(s.Routes)) == 0 {
 		out.counts("QUERY", s.Queries, true)
 	}
 	out.counts("ROUTE", s.Routes, true)
@@ -78,7 +79,7 @@ func (out *summary) reasons(counts map[string]int64) {
 	var rows [][]any
 	for _, code := range mostFirst(counts) {
 		sentence, _ := reasons.Of(code)
-		rows = append(rows, []any{code, counts[code], sentence})
+		rows = append(rows, []any{code, counts[code], cmp.Or(sentence, "-")})
 	}
 	out.table([]any{"NOT A HIT", "READS", "WHY"}, rows)
 }

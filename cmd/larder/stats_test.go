@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/reasons"
 )
 
 func TestStatsAsksTheAdminAPI(t *testing.T) {
@@ -82,7 +83,34 @@ func TestSummary(t *testing.T) {
 		Edges:      []larder.EdgeStats{{Name: "varnish", Pending: 4, Lag: 1500 * time.Millisecond, Calls: 9}},
 		Advice:     []larder.Advice{{Subject: "/products/{id}", Text: "Do less."}},
 	})
-	const want = `@@`
+	cold, _ := reasons.Of("cold")
+	want := `Uptime         1h0m0s
+Reads          10,000, 95.0% of them hits
+Hits           9,400 from memory, 100 from the store
+Others         480 missed, 20 stale, 0 bypassed, 0 fell back, 0 failed
+Loads          500 made, 2 failed, mean time 80ms
+Memory         3.0 MiB of 256 MiB, entries: 480
+Invalidations  3 hard, 0 soft
+Store          leased, 0 errors, 0 tags unsent
+
+ROUTE           READS   HIT%   MISS  STALE  BYPASS  TOP REASON  LOADS  FAILED  MEAN  ENTRIES  SIZE
+/products/{id}  10,000  95.0%  480   20     0       cold        500    2       80ms  480      3.0 MiB
+
+OPERATION  READS  HIT%    MISS  STALE  BYPASS  TOP REASON
+�[2JTea�   1      100.0%  0     0      0       -
+
+NOT A HIT  READS  WHY
+cold       480    ` + cold + `
+new-code   20     -
+
+BUDGET    LEFT         RUNNING  WAITING  PAUSED
+api.test  12 of 5,000  1        0        -
+
+CDN      PENDING  LAG   CALLS  FAILED  ERROR
+varnish  4        1.5s  9      0       -
+
+ADVICE
+- /products/{id}: Do less.`
 	if got != want {
 		t.Errorf("the summary is\n%s\nwant\n%s", got, want)
 	}

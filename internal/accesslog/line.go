@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -20,7 +21,9 @@ type entry struct {
 	bytes   int64
 	// xCache and cacheStatus are the response's headers.
 	xCache, cacheStatus string
-	aborted             bool
+	// missed is why memory had no answer, if that is known.
+	missed  string
+	aborted bool
 }
 
 // write encodes by hand, because encoding/json would cost more than the hit that is logged.
@@ -44,7 +47,7 @@ func (l *Log) write(e *entry) {
 	if e.xCache != "" {
 		line = appendText(append(line, `,"cache":`...), e.xCache)
 	}
-	if reason := reasonIn(e.cacheStatus); reason != "" {
+	if reason := e.reason(); reason != "" {
 		line = appendText(append(line, `,"reason":`...), reason)
 	}
 	if e.aborted {
@@ -53,15 +56,21 @@ func (l *Log) write(e *entry) {
 	l.add(append(line, "}\n"...))
 }
 
-// reasonIn returns the detail of the last member of a Cache-Status, which is Larder's, or else why it asked the origin.
-func reasonIn(cacheStatus string) (reason string) {
-	for parameter := range strings.SplitSeq(cacheStatus[strings.LastIndexByte(cacheStatus, ',')+1:], "; ") {
-		// The detail comes last.
-		if name, value, _ := strings.Cut(parameter, "="); name == "fwd" || name == "detail" {
-			reason = value
+// reason is the one that the statistics count. The last member of Cache-Status is Larder's.
+func (e *entry) reason() string {
+	var detail, forward string
+	for parameter := range strings.SplitSeq(e.cacheStatus[strings.LastIndexByte(e.cacheStatus, ',')+1:], "; ") {
+		switch name, value, _ := strings.Cut(parameter, "="); name {
+		case "detail":
+			detail = value
+		case "fwd":
+			forward = value
 		}
 	}
-	return reason
+	if e.xCache == "HIT" { // it may have missed, and then found what another's load had stored
+		return detail
+	}
+	return cmp.Or(detail, e.missed, forward)
 }
 
 // appendText appends a JSON string. Bytes that are not printable ASCII are escaped as in a URL, so any input gives one valid line.

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 )
 
@@ -21,7 +22,7 @@ func (l *Log) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		watched := &watcher{ResponseWriter: w, entry: entry{began: time.Now(), request: r, aborted: true}}
 		defer watched.finish(l) // also for the panic with which a broken response is cut off
-		next.ServeHTTP(watched, r)
+		next.ServeHTTP(watched, r.WithContext(engine.WithMissNote(r.Context(), &watched.miss)))
 		watched.aborted = false
 	})
 }
@@ -29,6 +30,7 @@ func (l *Log) Handler(next http.Handler) http.Handler {
 type watcher struct {
 	http.ResponseWriter
 	entry
+	miss engine.MissNote
 }
 
 func (w *watcher) finish(l *Log) {
@@ -41,6 +43,7 @@ func (w *watcher) finish(l *Log) {
 	if h := w.Header(); len(h["Cache-Status"]) > 0 {
 		w.xCache, w.cacheStatus = h.Get("X-Cache"), h["Cache-Status"][len(h["Cache-Status"])-1]
 	}
+	w.missed = w.miss.Reason()
 	l.write(&w.entry)
 }
 

@@ -23,7 +23,7 @@ type Span interface {
 
 // SpanStart describes a load. It has no key, since that may be a secret.
 type SpanStart struct {
-	// Query is the name of the load's space, and Reason why the load is made.
+	// The engine fills these in: the name of the load's space, and why the load is made.
 	Query, Reason string
 	// Keys is more than one for a batch.
 	Keys       int
@@ -32,7 +32,7 @@ type SpanStart struct {
 	Shared bool
 
 	// These are for HTTP. Path is escaped.
-	Method, Route, Host, Path string
+	Method, Route, Host, Path, Operation string
 	// Traceparent and Tracestate are the request's headers of those names.
 	Traceparent, Tracestate string
 }
@@ -46,8 +46,8 @@ type SpanEnd struct {
 	Callers []context.Context
 
 	// These are for HTTP. Status is zero if no response came, and Refusal says why one was not stored.
-	Status             int
-	Refusal, Operation string
+	Status  int
+	Refusal string
 }
 
 // SetTracer replaces the tracer of the loads that begin from now on.
@@ -83,7 +83,7 @@ func (l *Load) StartSpan(ctx context.Context, start SpanStart) context.Context {
 }
 
 func (e *Engine) startSpan(ctx context.Context, start SpanStart, jobs []Job) context.Context {
-	start.Query, start.Keys = jobs[0].key.Space.Name, len(jobs)
+	start.Query, start.Reason, start.Keys = jobs[0].key.Space.Name, jobs[0].reason(), len(jobs)
 	span := &callSpan{Span: (*e.tracer.Load()).Start(ctx, start), running: len(jobs), end: SpanEnd{Stored: true}}
 	for _, job := range jobs {
 		// Under the lock, so that a load whose deadline passes just now is counted exactly once.
@@ -102,20 +102,18 @@ func (e *Engine) startValueSpan(values context.Context, jobs []Job) context.Cont
 		return values
 	}
 	lead := &jobs[0]
-	return e.startSpan(values, SpanStart{Reason: lead.spanReason(), Background: lead.stale != nil, Shared: !lead.private}, jobs)
+	return e.startSpan(values, SpanStart{Background: lead.stale != nil, Shared: !lead.private}, jobs)
 }
 
-func (j *Job) spanReason() string {
+// reason says why a load is made. Only its leader may ask.
+func (l *Load) reason() string {
 	switch {
-	case j.transient:
-		return "bypass"
-	case j.replaces:
-		return "reload"
-	case j.Previous != nil:
-		return "stale"
-	default:
-		return "cold"
+	case l.transient:
+		return ReasonBypass
+	case l.replaces:
+		return "request" // as in Cache-Status
 	}
+	return l.engine.WhyMissed(&View{cutOff: l.cutOff}, l.key, l.Previous)
 }
 
 // NoteResponse gives the load's span, if it has one, the origin's status.
@@ -125,13 +123,6 @@ func (l *Load) NoteResponse(status int) {
 
 // NoteRefusal tells the load's span, if it has one, why its response is not stored.
 func (l *Load) NoteRefusal(why string) { l.span.Load().note(func(end *SpanEnd) { end.Refusal = why }) }
-
-// NoteOperation gives the span of t's load, if there is one, the name of a GraphQL operation.
-func (t *Trace) NoteOperation(name string) {
-	if t != nil {
-		t.load.span.Load().note(func(end *SpanEnd) { end.Operation = name })
-	}
-}
 
 func (s *callSpan) note(change func(*SpanEnd)) {
 	if s != nil {

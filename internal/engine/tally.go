@@ -11,6 +11,9 @@ import (
 
 // A Tally counts reads. A hit costs one addition, and all else is off its path.
 type Tally struct {
+	// Name is set in that of a GraphQL operation.
+	Name string
+
 	hits                   stripedCounter
 	answers                [statusCount]atomic.Int64
 	reasons                [maxReasons]atomic.Int64
@@ -144,7 +147,8 @@ func (e *Engine) Operation(name string) *Tally {
 		if o.tallies == nil {
 			o.tallies = map[string]*Tally{}
 		}
-		o.tallies[strings.Clone(name)] = new(Tally) // or it would keep its whole document
+		name = strings.Clone(name) // or it would keep its whole document
+		o.tallies[name] = &Tally{Name: name}
 	}
 	return o.tallies[name]
 }

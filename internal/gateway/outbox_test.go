@@ -45,6 +45,7 @@ func TestCommitReachesEveryGateway(t *testing.T) {
 	for _, g := range gateways {
 		g.get("/1").is("MISS", "page")
 		g.get("/2").is("HIT", "page")
+		containsAll(t, g.get(g.AdminURL()+"/metrics").text, "\nlarder_outbox_drained_tags_total ", "\nlarder_outbox_failing 0")
 		g.drain()
 	}
 

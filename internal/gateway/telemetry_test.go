@@ -238,7 +238,8 @@ func TestNoSecretReachesAnyTelemetry(t *testing.T) {
 			w.Header().Set("Set-Cookie", "session="+secret)
 		case "graphql":
 			w.Header().Set("Content-Type", "application/json")
-			io.WriteString(w, `{"errors":[{"message":"`+secret+`"}]}`)
+			body, _ := io.ReadAll(r.Body)
+			fmt.Fprintf(w, `{"errors":[{"message":%q}]}`, string(body)+r.Header.Get("Authorization"))
 		default:
 			w.Header().Set("Cache-Control", "public, max-age=3600")
 		}
