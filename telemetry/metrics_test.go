@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http/httptest"
 	"os/exec"
 	"strings"
@@ -26,7 +27,7 @@ func must(t *testing.T, err error) {
 }
 
 func newCache(t *testing.T) *larder.Cache {
-	cache, err := larder.New(larder.Config{Memory: 4 << 20})
+	cache, err := larder.New(larder.Config{Memory: 4 << 20, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { _ = cache.Close() })
 	return cache

@@ -3,7 +3,6 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"strconv"
@@ -132,8 +131,6 @@ func (s *span) judge(end engine.SpanEnd) (outcome, failure string) {
 		return "stored", ""
 	case end.Err == nil || (end.Refusal != "" && end.Status != 0 && end.Status < 400):
 		return "not-stored", ""
-	case errors.Is(end.Err, larder.ErrNotFound) || errors.Is(end.Err, sql.ErrNoRows):
-		return "not-found", ""
 	case end.Status >= 400:
 		return "failed", strconv.Itoa(end.Status)
 	case s.isHTTP:

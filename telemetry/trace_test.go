@@ -181,7 +181,7 @@ func TestFailuresAreNamedByTheirKind(t *testing.T) {
 		}{
 			{func() error { return fmt.Errorf("a: %w", &url.Error{Err: io.EOF}) }, "failed", "*url.Error"},
 			{func() error { return fmt.Errorf("a: %w", nil) }, "failed", "*fmt.wrapError"}, //nolint:govet // as a careless loader does
-			{func() error { return larder.ErrNotFound }, "not-found", ""},
+			{func() error { return larder.ErrNotFound }, "not-stored", ""},
 			{func() error { return &larder.RateLimitError{} }, "failed", "rate-limited"},
 			{func() error { panic("lost") }, "failed", "*errors.errorString"},
 			{func() error { <-r.Context().Done(); return nil }, "failed", "timeout"}, // it ignores its own context
@@ -204,7 +204,7 @@ func TestBatchHasOneSpanWithItsWorstOutcome(t *testing.T) {
 		})
 		ctx := r.caller()
 		_, _ = q.GetMany(ctx, []int{1, 2, 3})
-		r.is(r.ended(1)[0], "load many", ctx, "larder.keys=3", "larder.outcome=not-found")
+		r.is(r.ended(1)[0], "load many", ctx, "larder.keys=3", "larder.outcome=not-stored")
 	})
 }
 
