@@ -181,7 +181,7 @@ func TestFailuresAreNamedByTheirKind(t *testing.T) {
 		}{
 			{func() error { return fmt.Errorf("a: %w", &url.Error{Err: io.EOF}) }, "failed", "*url.Error"},
 			{func() error { return fmt.Errorf("a: %w", nil) }, "failed", "*fmt.wrapError"}, //nolint:govet // as a careless loader does
-			{func() error { return larder.ErrNotFound }, "not-found", ""},
+			{func() error { return larder.ErrNotFound }, "not-stored", ""},
 			{func() error { return &larder.RateLimitError{} }, "failed", "rate-limited"},
 			{func() error { panic("lost") }, "failed", "*errors.errorString"},
 			{func() error { <-r.Context().Done(); return nil }, "failed", "timeout"}, // it ignores its own context
@@ -196,11 +196,15 @@ func TestFailuresAreNamedByTheirKind(t *testing.T) {
 func TestBatchHasOneSpanWithItsWorstOutcome(t *testing.T) {
 	traced(t, func(r *rig) {
 		q := larder.Define(r.cache, "many", larder.Long, nil, larder.Options[int, int]{
-			LoadMany: func(context.Context, []int) (map[int]int, error) { return map[int]int{1: 1, 2: 2}, nil },
+			LoadMany: func(_ context.Context, _ []int, found func(int, int, ...string)) error {
+				found(1, 1)
+				found(3, 3)
+				return nil
+			},
 		})
 		ctx := r.caller()
 		_, _ = q.GetMany(ctx, []int{1, 2, 3})
-		r.is(r.ended(1)[0], "load many", ctx, "larder.keys=3", "larder.outcome=not-found")
+		r.is(r.ended(1)[0], "load many", ctx, "larder.keys=3", "larder.outcome=not-stored")
 	})
 }
 
@@ -329,7 +333,7 @@ func TestGraphQLLoadsAreNamedByTheirOperation(t *testing.T) {
 			call(ctx, way, "POST", "https://api.test/graphql", `{"query":"query Name {name}"}`)
 			r.is(r.ended(1)[0], "load Name", ctx, "graphql.operation.name=Name", "larder.outcome=stored", "url.path=", "http.route=")
 			call(ctx, way, "POST", "https://api.test/graphql", `{"query":"query Bad {name}"}`)
-			r.is(r.ended(1)[0], "load Bad", ctx, "larder.outcome=not-stored", "larder.refusal=errors")
+			r.is(r.ended(1)[0], "load Bad", ctx, "larder.outcome=not-stored", "larder.refusal=graphql-errors")
 		}
 	})
 }
