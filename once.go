@@ -27,7 +27,7 @@ func Get[V any](ctx context.Context, cache *Cache, key string, policy Policy, lo
 		// Each policy has entries of its own, so that no call gets a value older than it allows.
 		id, result.Err = shared.appendKey(append(policy.appendDigest(buffer[:0]), ':'), scope, policy.Private, &key)
 	}
-	if result.Err != nil || shared.hitID(ctx, scope, borrow(id), &result) {
+	if result.Err != nil || (!scope.Glance && shared.hitID(ctx, scope, borrow(id), &result)) {
 		return result, result.Err
 	}
 
@@ -37,7 +37,9 @@ func Get[V any](ctx context.Context, cache *Cache, key string, policy Policy, lo
 		return result, result.Err
 	}
 	q.load = func(ctx context.Context, _ string) (V, error) { return load(ctx) }
-	q.connect()
+	if q.connect(); scope.Glance {
+		return q.glance(ctx, q.requestFor(scope, key, string(id), key))
+	}
 	q.readRequest(ctx, q.requestFor(scope, key, string(id), key), engine.NeedServable, &result)
 	return result, result.Err
 }

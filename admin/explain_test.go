@@ -16,10 +16,10 @@ func TestExplainIsGivenWhatAServerWouldRead(t *testing.T) {
 		return admin.Explanation{Why: fmt.Sprintf("%s %t %s %s %v %s", r.Method, r.TLS != nil, r.Host, r.RequestURI, r.Header, body)}
 	}})
 	for question, want := range map[string]string{
-		`{"url": "https://shop.test/a|b?c#d"}`:                                 `200 "GET true shop.test /a|b?c map[] "`,
-		`{"url": "http://shop.test?c", "method": "HEAD"}`:                      `200 "HEAD false shop.test /?c map[] "`,
-		`{"url": "/a", "body": "tea"}`:                                         `200 "POST false localhost:8081 /a map[] tea"`,
-		`{"url": "/a", "headers": {"host": "shop.test", "x-store": " eu "}}`:   `200 "GET false shop.test /a map[X-Store:[eu]] "`,
+		`{"url": "https://shop.test/a|b?c#d"}`:                               `200 "GET true shop.test /a|b?c map[] "`,
+		`{"url": "http://shop.test?c", "method": "HEAD"}`:                    `200 "HEAD false shop.test /?c map[] "`,
+		`{"url": "/a", "body": "tea"}`:                                       `200 "POST false localhost:8081 /a map[] tea"`,
+		`{"url": "/a", "headers": {"host": "shop.test", "x-store": " eu "}}`: `200 "GET false shop.test /a map[X-Store:[eu]] "`,
 		`{}`:                                                                   `400 a whole http`,
 		`{"url": "shop.test/?hunter2"}`:                                        `400 a whole http`,
 		`{"url": "/a?hunter2 b"}`:                                              `400 %20`,

@@ -79,6 +79,6 @@ func (e *Edge) serves(deploy ledger.Tag) {
 	}
 }
 
-func (e *Edge) reaches(tags []string, target string) bool {
-	return !slices.ContainsFunc(e.purgers, func(p *purger) bool { return p.paths != nil && !p.paths.reaches(tags, target) })
+func (e *Edge) reaches(tags []string, target string, learn bool) bool {
+	return !slices.ContainsFunc(e.purgers, func(p *purger) bool { return p.paths != nil && !p.paths.reaches(tags, target, learn) })
 }

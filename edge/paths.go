@@ -48,9 +48,13 @@ func (b *pathBook) learn(tags []string) {
 }
 
 // reaches is grant.Edges.Reaches.
-func (b *pathBook) reaches(tags []string, target string) bool {
+func (b *pathBook) reaches(tags []string, target string, learn bool) bool {
+	pathsOf := b.mappings.of
+	if learn {
+		pathsOf = b.note
+	}
 	for _, tag := range tags {
-		if paths := b.note(tag); paths != nil && !slices.ContainsFunc(paths, func(path string) bool { return reaches(path, target) }) {
+		if paths := pathsOf(tag); paths != nil && !slices.ContainsFunc(paths, func(path string) bool { return reaches(path, target) }) {
 			return false
 		}
 	}

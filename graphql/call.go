@@ -159,8 +159,9 @@ func (g *core) planFor(ctx context.Context, p *params) (made *plan, err error) {
 			return nil, err
 		}
 		key := p.planKey(g, k)
-		key.ID = strings.Clone(key.ID)
-		g.engine.Keep(key, made, made.size())
+		if key.ID = strings.Clone(key.ID); !g.glancing {
+			g.engine.Keep(key, made, made.size())
+		}
 	}
 	if made.Unknown {
 		g.doubtSchema()

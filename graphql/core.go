@@ -27,6 +27,8 @@ type core struct {
 	proxy bool
 	// maxAnswer is the largest answer that is read.
 	maxAnswer int64
+	// glancing is set if requests are only explained, so that nothing is kept or counted.
+	glancing bool
 
 	// matched says for each rule whether an operation has had its name.
 	matched []atomic.Bool

@@ -41,7 +41,7 @@ func (m *Middleware) Explain(r *http.Request) httpcache.Explanation {
 			case section.Title == explain.Key && fact.Label == "path":
 				c.describeKey(&e, r)
 			// These are about the GET that stands in for the request.
-			case section.Title == explain.Rule, strings.HasPrefix(fact.Label, "parameter "), strings.Contains(fact.Value, "/~gql/"):
+			case section.Title == explain.Rule, strings.HasPrefix(fact.Label, "parameter "), strings.Contains(fact.Value, engine.StandIn):
 			case section.Title == explain.Tags || fact.Label == "state":
 				e.Add(section.Title, fact.Label, explain.Conceal(fact.Value, secrets))
 			default:

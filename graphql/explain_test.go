@@ -64,7 +64,7 @@ func TestExplain(t *testing.T) {
 		r.explain(byVariable, []string{"X-Nonce: hunter2"}, "split-key", "only this request has the header X-Nonce")
 		r.invalidate("Product:1")
 		r.explain(byVariable, nil, "by the tag Product:1")
-		r.answerWith(200, `{"errors":[{"message":"no"}]}`)
+		r.answerWith(200, `{"data":{"product":null},"errors":[{"message":"no"}]}`)
 		r.post(byVariable)
 		r.explain(byVariable, nil, `"BYPASS","reason":"graphql-errors"`)
 	})

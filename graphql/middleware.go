@@ -81,8 +81,7 @@ func (m *Middleware) UnmatchedOperations() []string { return m.core.unmatched() 
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	g, cached := m.core, m.http.Handler(&origin{m.core, next})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// An origin answers TRACE with the request that it got, so that must not have OriginHeaders.
-		if (g.config.Path != "" && !strings.EqualFold(pattern.Resolved(r.URL.Path), pattern.Resolved(g.config.Path))) || r.Method == http.MethodTrace {
+		if !g.takes(r) {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -93,15 +92,25 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 			refusalOf(err, r.Header).write(w)
 			return
 		}
-		stand := standIn(c.counted(c.context(r.Context(), g.proxy), false), r, pathPassing)
-		if c.way == querying {
-			stand.URL.Path, stand.URL.RawQuery = pathOf(c.plan.scope), string(c.appendAnswerKey(nil, c.plan, r.URL.EscapedPath()))
-			stand.RequestURI, stand.Header = stand.URL.RequestURI(), maps.Clone(r.Header)
-			stand.Body, stand.ContentLength = http.NoBody, 0
-			dropForKey(stand.Header, r.Method)
-		}
-		cached.ServeHTTP(w, stand)
+		cached.ServeHTTP(w, c.standInFor(r, g.proxy))
 	})
+}
+
+func (g *core) takes(r *http.Request) bool {
+	// An origin answers TRACE with the request that it got, so that must not have OriginHeaders.
+	return (g.config.Path == "" || strings.EqualFold(pattern.Resolved(r.URL.Path), pattern.Resolved(g.config.Path))) && r.Method != http.MethodTrace
+}
+
+// standInFor returns what the HTTP cache is asked for a call, which was read from r.
+func (c *call) standInFor(r *http.Request, remote bool) *http.Request {
+	stand := standIn(c.counted(c.context(r.Context(), remote), false), r, pathPassing)
+	if c.way == querying {
+		stand.URL.Path, stand.URL.RawQuery = pathOf(c.plan.scope), string(c.appendAnswerKey(nil, c.plan, r.URL.EscapedPath()))
+		stand.RequestURI, stand.Header = stand.URL.RequestURI(), maps.Clone(r.Header)
+		stand.Body, stand.ContentLength = http.NoBody, 0
+		dropForKey(stand.Header, r.Method)
+	}
+	return stand
 }
 
 // standIn returns the GET that the HTTP cache is given for a request.

@@ -176,7 +176,13 @@ func appendPart[T string | []byte](dst []byte, part T) []byte {
 
 // knownPlan returns the plan that an earlier request has left, or nil.
 func (g *core) knownPlan(p *params, k *knowledge) *plan {
-	if entry := g.engine.Lookup(p.planKey(g, k)); entry != nil {
+	var entry *engine.Entry
+	if key := p.planKey(g, k); g.glancing {
+		entry = g.engine.GlanceAtMemory(key).Entry
+	} else {
+		entry = g.engine.Lookup(key)
+	}
+	if entry != nil {
 		return entry.Value.(*plan)
 	}
 	return nil

@@ -30,7 +30,7 @@ func (g *core) persisted(ctx context.Context, hash, given string) (string, error
 	if len(given) > maxPersisted {
 		return given, nil
 	}
-	res, err := larder.Get(detached(ctx), g.cache, "larder:graphql:persisted:"+hash, persistedPolicy, func(context.Context) (string, error) {
+	res, err := larder.Get(g.forPersisted(ctx), g.cache, "larder:graphql:persisted:"+hash, persistedPolicy, func(context.Context) (string, error) {
 		if given == "" {
 			return "", larder.ErrNotFound
 		}

@@ -50,6 +50,7 @@ const (
 	refusalSchema    = "graphql-schema"
 	refusalErrors    = "graphql-errors"
 	refusalUnchanged = "graphql-verbatim"
+	refusalOwn       = "graphql-refused"
 )
 
 func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, error) {
@@ -58,8 +59,10 @@ func (g *core) newPlan(document, operationName string, k *knowledge) (*plan, err
 		return nil, err
 	}
 	g.noteOperation(op.Name)
-	p := &plan{Operation: op, document: document, operationName: operationName, knowledge: k, tally: g.engine.Operation(op.Name), rules: make([][]*Rule, len(op.Roots))}
-	p.matchRules(g.config.Rules)
+	p := &plan{Operation: op, document: document, operationName: operationName, knowledge: k, rules: make([][]*Rule, len(op.Roots))}
+	if p.matchRules(g.config.Rules); !g.glancing {
+		p.tally = g.engine.Operation(op.Name)
+	}
 	switch {
 	case op.Kind == gqldoc.Mutation:
 		p.refusal = refusalMutation

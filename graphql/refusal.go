@@ -46,7 +46,7 @@ func refusalOf(err error, request http.Header) *reply {
 		r.header.Set("Access-Control-Allow-Origin", origin)
 		r.header.Set("Access-Control-Allow-Credentials", "true")
 	}
-	markBypass(r.header, "graphql-refused")
+	markBypass(r.header, refusalOwn)
 	return r
 }
 

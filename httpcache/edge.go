@@ -147,7 +147,10 @@ func (q *request) grant(r *reply, entry *engine.Entry) {
 	}
 	if edges.Reaches != nil {
 		// Cloned, since on the gateway's hit path it is a view of the connection's buffer.
-		if target := strings.Clone(q.target()); !edges.Reaches(entry.AllTags(), target) {
+		if target := strings.Clone(q.target()); !edges.Reaches(entry.AllTags(), target, q.probe == nil) {
+			if q.probe != nil {
+				return
+			}
 			path, _, _ := strings.Cut(target, "?")
 			edges.Engine.WarnOnce(q.route.space, "", time.Hour,
 				"larder: a response was kept from the CDN, because the paths that are given for one of its tags do not cover it", "path", path)

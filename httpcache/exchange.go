@@ -63,19 +63,11 @@ func (x *exchange) serve() {
 		}
 		x.forward = found.forwardReason()
 		x.noteMiss(key, found)
-		switch {
-		case x.onlyIfCached:
-			x.refuse(http.StatusGatewayTimeout, outcome{status: engine.Miss, detail: detailOnlyIfCached})
+		if why := x.whyNoLoad(); why == detailOnlyIfCached {
+			x.refuse(http.StatusGatewayTimeout, outcome{status: engine.Miss, detail: why})
 			return
-		case x.noStore:
-			x.pass(detailRequestNoStore)
-			return
-		case x.engine.Closed():
-			x.pass(detailClosed)
-			return
-		case x.call != nil && x.Method == http.MethodHead:
-			// A client's signature may cover the method, and it has not asked for a download.
-			x.pass(detailHead)
+		} else if why != "" {
+			x.pass(why)
 			return
 		}
 
@@ -103,11 +95,29 @@ func (x *exchange) serve() {
 	}
 }
 
+// whyNoLoad says why a request that nothing stored can answer may not fill the cache either, if so.
+func (x *exchange) whyNoLoad() detail {
+	switch {
+	case x.onlyIfCached:
+		return detailOnlyIfCached
+	case x.noStore:
+		return detailRequestNoStore
+	case x.engine.Closed():
+		return detailClosed
+	case x.call != nil && x.Method == http.MethodHead:
+		return detailHead // a client's signature may cover the method, and it has not asked for a download
+	}
+	return ""
+}
+
 // claimReload reports whether a reload that the client has asked for is to be made. Its
 // limit is on the key before any Vary, which a client could otherwise change at will.
 func (x *exchange) claimReload() bool {
-	key := engine.Key{Space: x.route.space, ID: string(x.appendKey(nil))}
-	return !x.noStore && !x.onlyIfCached && !x.engine.Closed() && x.engine.Markers.Claim(key, engine.ReloadClass, x.engine.Now(), x.route.refresh.Interval)
+	return x.whyNoLoad() == "" && x.engine.Markers.Claim(x.reloadKey(), engine.ReloadClass, x.engine.Now(), x.route.refresh.Interval)
+}
+
+func (q *request) reloadKey() engine.Key {
+	return engine.Key{Space: q.route.space, ID: string(q.appendKey(nil))}
 }
 
 // reload joins no load, since one that is running may have read what the client wants gone.
@@ -140,27 +150,34 @@ func (q *request) urlKey() engine.Key {
 	return engine.Key{Space: q.route.space, ID: string(q.appendURL(nil))}
 }
 
-// serveStored answers from memory if the response is fresh, or may be served while it is refreshed.
-func (x *exchange) serveStored(found finding) bool {
+// storedOutcome reports whether a response is fresh, or may be served while it is refreshed.
+func (x *exchange) storedOutcome(found finding) (_ outcome, servable bool) {
 	switch {
 	case found.object == nil:
-		return false
 	case x.view.Fresh(found.entry, found.now):
-		x.send(found.entry, found.object, outcome{status: engine.Hit}, found.now)
+		return outcome{status: engine.Hit}, true
 	case x.need == engine.NeedServable && x.view.Servable(found.entry, found.now):
 		cause := x.view.Cause(found.entry, nil)
-		if !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
-			background := x.detach()
-			x.engine.Refresh(&x.view, found.entry, x.tags(), func(load *engine.Load) {
-				if background.engine.TakeTurn(load) {
-					background.fetchShared(found.entry.Key(), load)
-				}
-			})
-		}
-		x.send(found.entry, found.object, outcome{status: engine.Stale, detail: staleDetail(cause), cause: cause}, found.now)
-	default:
+		return outcome{status: engine.Stale, detail: staleDetail(cause), cause: cause}, true
+	}
+	return outcome{}, false
+}
+
+// serveStored answers from memory if it can.
+func (x *exchange) serveStored(found finding) bool {
+	o, servable := x.storedOutcome(found)
+	if !servable {
 		return false
 	}
+	if o.status == engine.Stale && !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
+		background := x.detach()
+		x.engine.Refresh(&x.view, found.entry, x.tags(), func(load *engine.Load) {
+			if background.engine.TakeTurn(load) {
+				background.fetchShared(found.entry.Key(), load)
+			}
+		})
+	}
+	x.send(found.entry, found.object, o, found.now)
 	return true
 }
 
@@ -186,6 +203,7 @@ func (x *exchange) standIn(failure *originError) (finding, bool) {
 }
 
 func (x *exchange) sendStandIn(found finding, failure *originError, collapsed bool) {
+	x.noteUnstored(failure.detail())
 	o := outcome{status: engine.Stale, forward: forwardStale, originStatus: failure.status, collapsed: collapsed, detail: failure.detail()}
 	if o.cause = x.view.Cause(found.entry, failure); failure.held != nil {
 		o.originStatus = 0 // the origin may not have been asked
@@ -297,6 +315,9 @@ func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) 
 }
 
 func (m *Middleware) lookup(q *request, id []byte, now engine.Instant) *engine.Entry {
+	if q.probe != nil {
+		return q.probe.lookup(m.engine, q.route.space, id)
+	}
 	if entry := m.engine.LookupAt(engine.Key{Space: q.route.space, ID: borrow(id)}, now); entry != nil {
 		return entry
 	}
@@ -315,6 +336,9 @@ func (m *Middleware) serves(q *request, entry *engine.Entry, object *object) boo
 	}
 	if !object.recodable || q.accepts.has(object.coding) {
 		return true
+	}
+	if q.probe != nil {
+		return m.plainBody(object) != nil
 	}
 	return m.form(entry, object, identity) != nil
 }

@@ -63,7 +63,7 @@ func (f *forecast) header() http.Header {
 		h.Set("Cache-Control", "no-store")
 		f.withholdFromEdges(h)
 	case f.bypass == detailRule:
-		f.guardUnstored(h, nil, f.bypass)
+		f.guardUnstored(h, new(engine.Trace), f.bypass)
 	}
 	return h
 }

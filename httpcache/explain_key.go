@@ -42,7 +42,7 @@ func isShown(name string) bool {
 func (f *forecast) describeKey(e *Explanation) {
 	keyed := map[string]bool{}
 	path, query, _ := strings.Cut(f.route.normal(f.target()), "?")
-	f.ingredients(f.varyNames(), func(i ingredient) {
+	f.ingredients(f.found.vary, func(i ingredient) {
 		value := explain.Hidden
 		if (i.kind == ofRequest && i.name != "user") || (i.kind == ofHeader && isShown(i.name)) {
 			value = i.value
@@ -60,7 +60,7 @@ func (f *forecast) describeKey(e *Explanation) {
 			}
 		}
 	})
-	for _, name := range f.varyNames() {
+	for _, name := range f.found.vary {
 		if f.Header[name] == nil && name != acceptEncoding {
 			e.Add(explain.Key, "header "+name, "absent, and named by the response's Vary")
 		}

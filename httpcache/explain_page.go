@@ -16,6 +16,8 @@ type pageForecast struct {
 	e *Explanation
 	// incomplete is set if some part would have to come from the origin.
 	incomplete bool
+	// broken is set if one that the page cannot do without is sure to fail.
+	broken bool
 }
 
 // describePage is for a stored response under an ESI rule. It returns the header of the page, which is h unless it has ESI.
@@ -31,7 +33,10 @@ func (f *forecast) describePage(e *Explanation, h http.Header) http.Header {
 		return h
 	}
 	p := &pageForecast{assembly: assembly{Middleware: f.Middleware, tally: tally{outcome: f.outcome}}, e: e}
-	p.follow(f, nodes, 0)
+	if p.follow(f, nodes, 0); p.broken {
+		f.outcome, f.reason, f.particulars = outcome{status: engine.Miss}, string(detailFragment), ""
+		return nil
+	}
 	if p.outcome.detail != f.outcome.detail {
 		f.reason, f.particulars = string(p.outcome.detail), "that of a fragment"
 	}
@@ -51,16 +56,17 @@ func (p *pageForecast) follow(f *forecast, nodes []esi.Node, depth int) {
 		}
 		s := p.resolve(&f.request, node.Src)
 		path, _, _ := strings.Cut(s.target, "?")
+		needed := depth == 0 && node.Alt == "" && !node.Optional // a deeper one's failure may be made up for above it
 		if p.includes++; s.err != nil || depth == maxDepth || p.includes > esi.MaxIncludes {
 			p.e.Add("Fragments", "an include", "refused: its src is not allowed, or the page has too many")
-			p.incomplete = true
+			p.incomplete, p.broken = true, p.broken || needed || s.err == nil
 			continue
 		}
 		q := p.inspect(fragmentRequest(f.Context(), f.Request, s))
 		fragment := p.forecast(q)
 		p.e.Add("Fragments", s.host+path, strings.TrimSpace(fragment.outcome.label()+" "+fragment.reason))
 		if !fragment.served || !succeeded(fragment.found.object.status) {
-			p.incomplete = true
+			p.incomplete, p.broken = true, p.broken || (needed && (fragment.served || fragment.outcome.detail == detailOnlyIfCached))
 			continue
 		}
 		var inner []esi.Node

@@ -212,6 +212,14 @@ func explainedTraffic(seed uint64, nodes []*rig, send func(r *rig, method, targe
 	}
 }
 
+// answerTo lets the clock run while a request waits for another node.
+func (r *rig) answerTo(method, target string, header []string) http.Header {
+	c := r.do(method, target, header...)
+	<-c.done
+	advance(0)
+	return c.complete().header
+}
+
 // overSeeds runs a test alone and in a fleet, as a proxy and in an application.
 func overSeeds(t *testing.T, seeds uint64, test func(seed uint64, nodes ...*rig)) {
 	for seed := range seeds {
@@ -229,7 +237,7 @@ func TestExplainPredictsTheNextAnswer(t *testing.T) {
 	overSeeds(t, 16, func(seed uint64, nodes ...*rig) {
 		explainedTraffic(seed, nodes, func(r *rig, method, target string, header []string) {
 			e := r.explain(method, target, header...)
-			got := r.do(method, target, header...).complete().header
+			got := r.answerTo(method, target, header)
 			status := got.Get("Cache-Status")
 			_, forward, _ := strings.Cut(status+";", "fwd=")
 			forward, _, _ = strings.Cut(forward, ";")
@@ -242,8 +250,8 @@ func TestExplainPredictsTheNextAnswer(t *testing.T) {
 				// Nothing says beforehand that a response will be refused. Once one has been, it must be known.
 				ok = forward == e.Forward
 				r.explain(method, target, header...).has("BYPASS " + detail)
-			case strings.Contains(e.String(), "Fragments/") && len(e.Headers) == 0:
-				ok = ok || label == "STALE" || detail == "fragment-failed" // a fragment had to be fetched
+			case strings.HasPrefix(target, "/page/esi") && len(e.Headers) == 0:
+				ok = ok || (forward == e.Forward && label == "STALE") // by a fragment of a part that had yet to be fetched
 			}
 			for name, value := range e.Headers {
 				ok = ok && strings.Join(got[name], ", ") == value
@@ -283,7 +291,7 @@ func TestExplainChangesNothing(t *testing.T) {
 						r.Fatalf("%s %s %q changed\n%s\nto\n%s", method, target, header, before, state(node))
 					}
 				}
-				if h := r.do(method, target, header...).complete().header; len(nodes) == 1 { // in a fleet a lease moves the clock
+				if h := r.answerTo(method, target, header); len(nodes) == 1 { // in a fleet a lease moves the clock
 					transcripts[run] = append(transcripts[run], fmt.Sprint(target, header, h["X-Cache"], h["Cache-Status"], len(r.requests)))
 				}
 			})

@@ -62,10 +62,8 @@ func (m *Middleware) forecast(q request) *forecast {
 		f.passes(f.bypass)
 		return f
 	}
-	if f.need == engine.NeedReload {
-		if key, allowed := f.reloadKey(); !allowed || f.engine.Markers.Has(key, engine.ReloadClass, f.engine.Now()) {
-			f.need = engine.NeedServable
-		}
+	if f.need == engine.NeedReload && (f.whyNoLoad() != "" || f.engine.Markers.Has(f.reloadKey(), engine.ReloadClass, f.engine.Now())) {
+		f.need = engine.NeedServable
 	}
 	f.view = f.engine.View(f.Context())
 	switch f.lookEverywhere(); {
@@ -80,15 +78,10 @@ func (m *Middleware) forecast(q request) *forecast {
 	default:
 		f.asksOrigin(f.found.forwardReason())
 	}
-	f.outcome.time(f.servedEntry(), f.found.now)
-	return f
-}
-
-func (f *forecast) servedEntry() *engine.Entry {
 	if f.served {
-		return f.found.entry
+		f.outcome.time(f.found.entry, f.found.now)
 	}
-	return nil
+	return f
 }
 
 // lookEverywhere asks the store even when memory answers, but takes its entry only when an exchange would.
@@ -164,7 +157,7 @@ func (f *forecast) whyMissed() (reason, particulars string) {
 	if reason, ago, known := f.engine.Fate(f.key); known {
 		return reason, "noticed " + explain.Span(ago) + " ago"
 	}
-	differences := f.splitters(f.varyNames())
+	differences := f.splitters(f.found.vary)
 	if len(differences) > 3 {
 		differences = append(slices.Clip(differences[:3]), "and more")
 	}
@@ -176,12 +169,4 @@ func (f *forecast) whyMissed() (reason, particulars string) {
 	default:
 		return engine.ReasonCold, ""
 	}
-}
-
-// varyNames returns those that choose among the variants under the request's key, if it has any.
-func (f *forecast) varyNames() (names varyNames) {
-	if f.found.varies {
-		names, _ = f.lookup(&f.request, f.appendKey(nil), f.found.now).Value.(varyNames)
-	}
-	return names
 }

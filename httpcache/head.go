@@ -90,6 +90,7 @@ func (f *fetch) decline(why detail) {
 	if f.overdue.Load() {
 		return // this says nothing about the URL
 	}
+	f.noteUnstored(why)
 	// Set before the waiters wake.
 	f.engine.Markers.Set(f.key, f.class(), f.engine.Now())
 	if why != detailTooSlow {
@@ -194,7 +195,7 @@ func (f *fetch) receivePartial(h http.Header) {
 
 // passOn gives a response that is not stored to the fetch's own client, if it has one.
 func (f *fetch) passOn(status int, h http.Header, why detail) {
-	if f.w == nil {
+	if f.notePassed(status, why); f.w == nil {
 		f.drop()
 		return
 	}
@@ -300,6 +301,7 @@ func (f *fetch) store(o *object, t terms, age time.Duration, result *outcome) (e
 		f.engine.Markers.Clear(f.key, f.class())
 	}
 	entry, result.stored = f.load.Commit(engine.Content{Value: o, Size: sizeOf(o), Shared: &o.body.shared, Age: age, Lifetime: t.lifetime})
+	f.noteCommitted(o, result)
 	// So that the client's next request gets the new response from any node. One that is cut off sends its mark later.
 	f.noteStored(result.stored, f.load.Announced(f.Context()))
 	return entry

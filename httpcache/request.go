@@ -48,6 +48,8 @@ type request struct {
 
 	// copies are the entries that have come from the store for it. A full memory may not have kept them.
 	copies []*engine.Entry
+	// probe is set if it is only being explained.
+	probe *probe
 }
 
 // routingHeaders are those from which frameworks rebuild the URL that was asked

@@ -109,9 +109,10 @@ func readAnswer(response *http.Response, text []byte, answer any, host string, s
 		Failed  int
 		Tags    *int
 		Rebuilt *int
+		Why     string
 	}
 	// A site's own port may well answer any POST with a 200.
-	understood := json.Unmarshal(text, &said) == nil && (said.Error != "" || cmp.Or(said.Tags, said.Rebuilt) != nil)
+	understood := json.Unmarshal(text, &said) == nil && (said.Error != "" || said.Why != "" || cmp.Or(said.Tags, said.Rebuilt) != nil)
 	switch status := response.StatusCode; {
 	case !understood:
 		return fmt.Errorf("%s answered %d, and not as Larder's admin API does; check --admin", host, status)

@@ -36,6 +36,7 @@ var shownFlags = map[string][]string{
 	"invalidate": {"config", "admin", "admin-token", "store", "name"},
 	"expire":     {"config", "admin", "admin-token", "store", "name"},
 	"rebuild":    {"config", "admin", "admin-token"},
+	"explain":    {"config", "admin", "admin-token"},
 }
 
 // BeforeReset makes the gateway's flags optional in those commands, and hides most. kong calls it

@@ -22,6 +22,7 @@ import (
 type commands struct {
 	Serve      serveCommand   `cmd:"" help:"Cache a site or API."`
 	Check      checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
+	Explain    explainCommand `cmd:"" help:"Say what a request would get from the cache, and why."`
 	Invalidate markCommand    `cmd:"" help:"Remove entries by tag, URL, user or query, so that they are never served again."`
 	Expire     markCommand    `cmd:"" help:"Make entries stale, so that they are reloaded but can still stand in."`
 	Rebuild    rebuildCommand `cmd:"" help:"Load a query or URLs now, and replace what is stored."`

@@ -48,6 +48,8 @@ type Engine struct {
 	Log *slog.Logger
 	// Markers remembers the keys whose loads cannot be shared.
 	Markers *Markers
+	// Memos remembers what the keys of URLs were made of.
+	Memos *Memos
 	// Name and Deploy are the cache's.
 	Name, Deploy string
 
@@ -98,6 +100,7 @@ func New(o Options) *Engine {
 	e := &Engine{
 		Log:         o.Logger,
 		Markers:     newMarkers(o.Memory / 512),
+		Memos:       newMemos(o.Memory / 512),
 		carry:       o.Carry,
 		started:     time.Now(),
 		loadTimeout: o.LoadTimeout,
@@ -110,7 +113,7 @@ func New(o Options) *Engine {
 		spaces:    map[any]*Space{},
 	}
 	e.open, e.shut = context.WithCancel(context.Background())
-	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes()+e.fates.bytes(), o.MaxEntries, e.ledger,
+	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.Memos.bytes()+e.watched.bytes()+e.fates.bytes(), o.MaxEntries, e.ledger,
 		func(key Key) { e.NoteFate(key, ReasonEvicted) })
 	e.noteLogLevel()
 	e.trustedUntil.Store(int64(never))

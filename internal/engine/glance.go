@@ -79,6 +79,3 @@ func (e *Engine) GlanceAtStore(ctx context.Context, view *View, key Key, tags []
 		return Glance{Entry: entry, Better: !q.isCopyOf(held) && entry.improvesOn(held, now)}
 	}
 }
-
-// Size returns the memory that an entry takes.
-func (e *Entry) Size() int64 { return e.size }

@@ -135,26 +135,43 @@ func (e *Engine) askLedger(ctx context.Context, entries []olderEntry) error {
 // copyIn puts the entry that an inquiry has found into memory, and returns it, if
 // it is valid and better than held, which may be nil.
 func (e *Engine) copyIn(q *inquiry, codec *Codec, private bool, held *Entry) *Entry {
-	if q.key.Space.noteLook(q.stored != nil); q.stored == nil || (held != nil && q.stored.ID == held.storedAs.Load()) {
+	if q.key.Space.noteLook(q.stored != nil); q.stored == nil || q.isCopyOf(held) {
 		return nil
 	}
-	entry := e.unpack(q.key, q.tags, codec, q.stored)
+	entry := e.openCopy(q, codec)
 	if entry == nil {
 		return nil
 	}
 	entry.private = private
 	entry.remember(q.recipe)
-	entry.checked.Store(uint64(q.stamp))
-	if q.expiredAt != never {
-		entry.expire(q.expiredAt)
-	}
-	now := e.Now()
-	if !e.validate(entry) || entry.Doubted() || entry.spent(now) {
-		return nil
-	}
-	if held != nil && !held.Doubted() && entry.born <= held.born && (held.Fresh(now) || !entry.Fresh(now)) {
+	if now := e.Now(); !e.validate(entry) || !entry.improvesOn(held, now) {
 		return nil
 	}
 	e.memory.putOver(entry, held)
 	return entry
+}
+
+func (q *inquiry) isCopyOf(held *Entry) bool {
+	return held != nil && q.stored.ID == held.storedAs.Load()
+}
+
+// openCopy returns the entry that an inquiry has found, with its stamp, or nil if it is damaged.
+func (e *Engine) openCopy(q *inquiry, codec *Codec) *Entry {
+	entry := e.unpack(q.key, q.tags, codec, q.stored)
+	if entry == nil {
+		return nil
+	}
+	entry.checked.Store(uint64(q.stamp))
+	if q.expiredAt != never {
+		entry.expire(q.expiredAt)
+	}
+	return entry
+}
+
+// improvesOn reports whether a valid copy is worth having in place of held, which may be nil.
+func (e *Entry) improvesOn(held *Entry, now Instant) bool {
+	if e.Doubted() || e.spent(now) {
+		return false
+	}
+	return held == nil || held.Doubted() || e.born > held.born || (!held.Fresh(now) && e.Fresh(now))
 }

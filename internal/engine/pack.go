@@ -90,7 +90,9 @@ func (e *Engine) unpack(key Key, tags []string, codec *Codec, stored *envelope.E
 func (e *Engine) instantOf(t time.Time) Instant { return e.Now() - max(0, time.Since(t)) }
 
 func (e *Engine) damaged(key Key, err error) {
-	key.Space.storeErrors.Add(1)
+	if key.Space.storeErrors.Add(1); key.Space.scratch {
+		return
+	}
 	e.complain(key.Space, complainDamaged, slog.String("key", key.inStore()), slog.Any("error", err))
 }
 

@@ -11,6 +11,8 @@ type Scope struct {
 	User string
 	// Bypass gives the read a load of its own, which is not stored.
 	Bypass bool
+	// Glance has the function Get return what is stored, and change nothing.
+	Glance bool
 }
 
 // UserTag returns the tag of a user's entries, given the hash.

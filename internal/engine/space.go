@@ -21,6 +21,8 @@ type Space struct {
 	// codec is set if the loads of Begin and Refresh use a shared store.
 	codec *Codec
 	seed  maphash.Seed
+	// scratch is set if it only stands for another, in a glance.
+	scratch bool
 
 	// route is guarded by the engine's spacesMu.
 	route string

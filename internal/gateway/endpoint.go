@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/larder-cache/larder/graphql"
+	"github.com/larder-cache/larder/internal/explain"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/pattern"
 )
@@ -18,6 +19,7 @@ type endpoint struct {
 	path    string // as resolved
 	handler http.Handler
 	answer  hit.Func
+	explain explain.Func
 }
 
 func (g *Gateway) newEndpoint() (*endpoint, error) {
@@ -27,7 +29,7 @@ func (g *Gateway) newEndpoint() (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.handler, e.answer = middleware.Handler(to.proxy), hit.Of(middleware)
+	e.handler, e.answer, e.explain = middleware.Handler(to.proxy), hit.Of(middleware), middleware.Explain
 	return e, nil
 }
 

@@ -38,6 +38,7 @@ type Gateway struct {
 	server   *http.Server
 	listener *hitpath.Listener
 
+	explainer     explainer
 	adminServer   *http.Server
 	adminListener net.Listener // nil if the admin API is off
 }
@@ -135,6 +136,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 		if err != nil {
 			return err
 		}
+		g.explainer.endpoint = endpoint
 		front.next, answer = endpoint.before(front.next), endpoint.hitsBefore(answer)
 		takesPost = func(r *http.Request) bool { return endpoint.isPlainlyFor(r) && !front.isTooLarge(r) }
 	}
@@ -142,6 +144,7 @@ func (g *Gateway) listenPublic(middleware *httpcache.Middleware) (err error) {
 	if err != nil {
 		return err
 	}
+	g.explainer.front, g.explainer.hooks, g.explainer.pages = front, hooks, middleware.Explain
 	g.server, answer = g.newServer(hooks.before(front)), hooks.hitsBefore(answer)
 	g.server.Protocols = new(http.Protocols)
 	g.server.Protocols.SetHTTP1(true)
@@ -172,7 +175,8 @@ func (g *Gateway) listenAdmin(middleware *httpcache.Middleware) error {
 		return fmt.Errorf("--admin: %w", err)
 	}
 	g.adminListener = listener
-	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags, Site: g.site(middleware)}))
+	g.adminServer = g.newServer(admin.Handler(g.cache, admin.Config{Token: strings.TrimSpace(g.config.AdminToken), URLTags: middleware.URLTags, Site: g.site(middleware),
+		Explain: func(r *http.Request) admin.Explanation { return g.explainer.explain(r, g.listener.Addr()) }}))
 	g.adminServer.WriteTimeout = 2 * g.config.ClientTimeout
 	return nil
 }

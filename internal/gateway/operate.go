@@ -22,14 +22,19 @@ import (
 func (g *Gateway) site(middleware *httpcache.Middleware) http.Handler {
 	cached := middleware.Handler(g.origins[0].proxy)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Visitors of an https URL come through a proxy that ends their TLS, and their keys say so.
-		if r.TLS != nil && g.config.TLSCert == "" {
-			if r.TLS = nil; len(g.config.TrustedProxies) > 0 {
-				r.Header.Set("X-Forwarded-Proto", "https")
-			}
-		}
+		g.config.endTLS(r)
 		cached.ServeHTTP(w, r)
 	})
+}
+
+// endTLS is for a request that an operator has given as a URL. Visitors of
+// an https one come through a proxy that ends their TLS, and their keys say so.
+func (c *Config) endTLS(r *http.Request) {
+	if r.TLS != nil && c.TLSCert == "" {
+		if r.TLS = nil; len(c.TrustedProxies) > 0 {
+			r.Header.Set("X-Forwarded-Proto", "https")
+		}
+	}
 }
 
 // MarkInStore invalidates or expires a selection in the ledger of the gateways with these

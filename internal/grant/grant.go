@@ -35,7 +35,8 @@ type Edges struct {
 	// Salt keeps apart the tags of caches that share a CDN.
 	Salt ledger.Tag
 	// Reaches reports whether a purge of each of a response's tags would reach its target. It is nil if every CDN knows tags.
-	Reaches func(tags []string, target string) bool
+	// With learn, the tags' paths are remembered for their purge.
+	Reaches func(tags []string, target string, learn bool) bool
 	// Serves is told the tag of each deploy that this process has responses of.
 	Serves func(deploy ledger.Tag)
 }

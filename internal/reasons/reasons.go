@@ -78,7 +78,7 @@ var table = []struct{ code, sentence, fix string }{
 	{"mutation", "A mutation always goes to the origin.", "Nothing: it invalidates the entities that it returns."},
 	{"graphql-errors", "The answer had errors, no data, or a status other than 200.", "Fix the error; only whole answers are stored."},
 	{"graphql-schema", "The document has a field that the schema lacks, or there are type rules and no schema.", "Correct the document, or give the current schema as a file."},
-	{"graphql-verbatim", "The origin refused the ids that Larder adds to a document, or the answer was too large to read.", "Set verbatim for an origin that takes only known documents, or ask for less."},
+	{"graphql-verbatim", "The origin rejected the document, so it was sent again without the ids that Larder adds, or the answer was too large to read.", "Correct the document, set verbatim for an origin that takes only known ones, or ask for less."},
 	{"graphql-unread", "The request is a batch, an upload, or something that Larder cannot read as one operation.", "Send one valid operation, by GET or as a POST with Content-Type: application/json."},
 	{"graphql-refused", "Larder answers this itself: it is over a limit, has an unknown or wrong hash, or is a mutation by GET.", "Send the document with its hash, use POST for a mutation, or raise the limit."},
 
