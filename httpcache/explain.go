@@ -1,11 +1,8 @@
 package httpcache
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/larder-cache/larder/internal/engine"
@@ -66,62 +63,6 @@ func (f *forecast) header() http.Header {
 		f.guardUnstored(h, new(engine.Trace), f.bypass)
 	}
 	return h
-}
-
-func (f *forecast) describeDownstream(e *Explanation, h http.Header) {
-	e.Headers = map[string]string{}
-	for name, values := range h {
-		if isControl(name) || name == "Age" || name == "Vary" {
-			e.Headers[name] = strings.Join(values, ", ")
-		}
-	}
-	if h["Age"] != nil && f.outcome.forward == "" {
-		// Only Larder's own member: another cache's may have its key.
-		e.Headers["Cache-Status"] = string(f.outcome.appendCacheStatus(nil))
-	}
-	if len(e.Headers) == 0 {
-		e.Add("Browser and CDN", "told", "not known until the origin has answered")
-		return
-	}
-	d := parseDirectives(h["Cache-Control"])
-	e.Add("Browser", "Cache-Control", cmp.Or(e.Headers["Cache-Control"], "none"))
-	e.Add("Browser", "may reuse it", f.reuse(d.forOneUser(), h))
-
-	edges, own := f.route.edges, false
-	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
-		if name != "Cache-Control" && strings.HasSuffix(name, "-Control") {
-			e.Add("CDN", name, e.Headers[name])
-			if targeted, ok := parseTargeted(h[name]); ok && !own {
-				d, own = targeted, true
-			}
-		}
-	}
-	if !own {
-		e.Add("CDN", "Cache-Control", cmp.Or(e.Headers["Cache-Control"], "none"))
-	}
-	if e.Add("CDN", "may reuse it", f.reuse(d, h)); edges == nil {
-		e.Add("CDN", "purged", "no: no edge is configured")
-	}
-}
-
-// reuse says what directives allow a cache that gets the answer now.
-func (f *forecast) reuse(d directives, h http.Header) string {
-	lifetime := d.maxAge
-	if d.sMaxAge.present {
-		lifetime = d.sMaxAge
-	}
-	switch left := lifetime.value - parseSeconds(first(h["Age"])); {
-	case d.noStore || d.private:
-		return "never"
-	case d.noCache || (lifetime.present && left <= 0):
-		return "only after asking again"
-	case lifetime.present:
-		return "for " + explain.Span(left) + ", counting Age against it"
-	case h["Expires"] != nil:
-		return "until " + first(h["Expires"])
-	default:
-		return "for a time of its own choosing"
-	}
 }
 
 func (f *forecast) describeLayers(e *Explanation) {

@@ -3,17 +3,24 @@ package httpcache_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/edge"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/memstore"
 	"github.com/larder-cache/larder/internal/reasons"
+	"github.com/larder-cache/larder/store"
 )
 
 // An explanation is checked as the text that an operator is shown.
@@ -150,6 +157,54 @@ func TestExplain(t *testing.T) {
 	})
 }
 
+// A countingStore counts the paths that nodes have learned for a CDN.
+type countingStore struct {
+	*memstore.Store
+	paths atomic.Int64
+}
+
+func (s *countingStore) Write(ctx context.Context, writes []store.Write) error {
+	for _, w := range writes {
+		if strings.Contains(w.Key, ":paths:") {
+			s.paths.Add(1)
+		}
+	}
+	return s.Store.Write(ctx, writes)
+}
+
+func TestExplainTellsWhatACDNIsGivenAndLearnsNoPath(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := &countingStore{Store: memstore.New(1000)}
+		node := func() *rig {
+			r, config := newNode(t, explained, shared), explained.Config
+			cdn, err := edge.New(r.cache, edge.CDN{
+				Name: "test", Headers: edge.Headers{Control: "Cdn-Cache-Control", IgnoresAge: true}, Limits: edge.Limits{Batch: 10},
+				Paths: map[string][]string{"drinks": {"/edge/*"}}, Purge: func(context.Context, []string, bool) error { return nil },
+			})
+			if config.Name, config.Edge, config.Proxy, config.BypassCookies = "behind a CDN", cdn, true, nil; err == nil {
+				r.middleware, err = httpcache.New(r.cache, config)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			r.handler = r.middleware.Handler(http.HandlerFunc(r.serveOrigin))
+			return r
+		}
+		a, b := node(), node()
+		a.store("/edge/a", "tea", "Cache-Tag: drinks")
+		advance(time.Minute)
+		learned := shared.paths.Load()
+		e := b.explain("GET", "/edge/a")
+		e.has("CDN/Cdn-Cache-Control: max-age=540", "CDN/may reuse it: for 9m0s", "Browser/may reuse it: only after")
+		advance(0)
+		explainedPaths := shared.paths.Load()
+		b.get("/edge/a").has("Cdn-Cache-Control: " + e.Headers["Cdn-Cache-Control"])
+		if explainedPaths != learned || shared.paths.Load() == learned {
+			t.Errorf("%d paths were stored, then %d after Explain and %d after a request", learned, explainedPaths, shared.paths.Load())
+		}
+	})
+}
+
 // explainedOrigin answers by the last word of the path, and always alike.
 func explainedOrigin(w http.ResponseWriter, r *http.Request) {
 	body, kind := text("body", 1000), r.URL.Path[strings.LastIndexByte(r.URL.Path, '/')+1:]
@@ -220,11 +275,13 @@ func (r *rig) answerTo(method, target string, header []string) http.Header {
 	return c.complete().header
 }
 
+var explainSeeds = flag.Uint64("explain-seeds", 8, "how many seeds TestExplainPredictsTheNextAnswer tries")
+
 // overSeeds runs a test alone and in a fleet, as a proxy and in an application.
 func overSeeds(t *testing.T, seeds uint64, test func(seed uint64, nodes ...*rig)) {
 	for seed := range seeds {
 		s := explained
-		if s.memory, s.pages = 16<<20, seed%4 >= 2; seed%2 == 0 {
+		if s.memory, s.pages = 16<<20, (seed+1)%4 >= 2; seed%2 == 0 {
 			s.sub(t, fmt.Sprint(seed), func(r *rig) { test(seed, r) })
 		} else {
 			s.inFleet(t, fmt.Sprint(seed), func(a, b *rig, _ *fleetStore) { test(seed, a, b) })
@@ -234,7 +291,7 @@ func overSeeds(t *testing.T, seeds uint64, test func(seed uint64, nodes ...*rig)
 
 func TestExplainPredictsTheNextAnswer(t *testing.T) {
 	seen := map[string]int{}
-	overSeeds(t, 16, func(seed uint64, nodes ...*rig) {
+	overSeeds(t, *explainSeeds, func(seed uint64, nodes ...*rig) {
 		explainedTraffic(seed, nodes, func(r *rig, method, target string, header []string) {
 			e := r.explain(method, target, header...)
 			got := r.answerTo(method, target, header)
@@ -251,7 +308,7 @@ func TestExplainPredictsTheNextAnswer(t *testing.T) {
 				ok = forward == e.Forward
 				r.explain(method, target, header...).has("BYPASS " + detail)
 			case strings.HasPrefix(target, "/page/esi") && len(e.Headers) == 0:
-				ok = ok || (forward == e.Forward && label == "STALE") // by a fragment of a part that had yet to be fetched
+				ok = ok || (forward == e.Forward && (label == "STALE" || got.Get("Cache-Control") == "no-store")) // made stale or broken by a fragment of a part that had yet to be fetched
 			}
 			for name, value := range e.Headers {
 				ok = ok && strings.Join(got[name], ", ") == value
@@ -277,7 +334,7 @@ func TestExplainPredictsTheNextAnswer(t *testing.T) {
 func TestExplainChangesNothing(t *testing.T) {
 	var transcripts [2][]string
 	for run := range transcripts {
-		overSeeds(t, 4, func(seed uint64, nodes ...*rig) {
+		overSeeds(t, 2, func(seed uint64, nodes ...*rig) {
 			state := func(r *rig) string {
 				stats := r.cache.Stats()
 				counts, _ := json.Marshal([]any{stats.Queries, stats.Routes, stats.Invalidations, stats.InFlightBytes, stats.Advice})

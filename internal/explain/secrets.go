@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -39,6 +40,6 @@ func Secrets(texts ...string) (values []string) {
 		}
 	}
 	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < minSecret })
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	return values
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(values)
 }
