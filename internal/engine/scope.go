@@ -13,6 +13,8 @@ type Scope struct {
 	Bypass bool
 	// Glance has the function Get return what is stored, and change nothing.
 	Glance bool
+	// Unordered says that a value which is written may be older than the one that it replaces.
+	Unordered bool
 }
 
 // UserTag returns the tag of a user's entries, given the hash.
