@@ -114,9 +114,10 @@ func readAnswer(response *http.Response, text []byte, answer any, host string, s
 		Tags    *int
 		Rebuilt *int
 		Memory  *int `json:"memory_budget"`
+		Why     string
 	}
 	// A site's own port may well answer any POST with a 200.
-	understood := json.Unmarshal(text, &said) == nil && (said.Error != "" || cmp.Or(said.Tags, said.Rebuilt, said.Memory) != nil)
+	understood := json.Unmarshal(text, &said) == nil && (said.Error != "" || said.Why != "" || cmp.Or(said.Tags, said.Rebuilt, said.Memory) != nil)
 	switch status := response.StatusCode; {
 	case !understood:
 		return fmt.Errorf("%s answered %d, and not as Larder's admin API does; check --admin", host, status)

@@ -91,6 +91,17 @@ func TestHangupReloads(t *testing.T) {
 	}
 }
 
+func TestHangupReopensTheAccessLog(t *testing.T) {
+	t.Parallel()
+	name := filepath.Join(t.TempDir(), "access.log")
+	s := serve(t, "--access-log "+name+" --origin "+serveOrigin(t, http.NotFound))
+	must(t, os.Rename(name, name+".1"))
+	must(t, s.Process.Signal(syscall.SIGHUP))
+	s.awaitLog("msg=reloaded")
+	_, err := os.Stat(name)
+	must(t, err)
+}
+
 func TestHangupChangesTheLogLevel(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "larder.yaml")

@@ -11,6 +11,8 @@ type Scope struct {
 	User string
 	// Bypass gives the read a load of its own, which is not stored.
 	Bypass bool
+	// Glance has the function Get return what is stored, and change nothing.
+	Glance bool
 	// Unordered says that a value which is written may be older than the one that it replaces.
 	Unordered bool
 }

@@ -170,6 +170,9 @@ func (g *Gateway) newAdmin(config *Config) http.Handler {
 		Token:   strings.TrimSpace(config.AdminToken),
 		URLTags: func(rawURL string) ([]string, error) { return g.current.Load().middleware.URLTags(rawURL) },
 		Site:    http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().site.ServeHTTP(w, r) }),
+		Explain: func(r *http.Request) admin.Explanation {
+			return g.current.Load().explainer.explain(r, g.listener.Addr())
+		},
 	}))
 }
 

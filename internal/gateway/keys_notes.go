@@ -24,6 +24,7 @@ var notes = map[string]note{
 
 	"bypass_cookies":    {text: "Cookies with which no request uses or fills the cache. A name may end in `*`."},
 	"edge_obeys_vary":   {text: "The CDN keys on the headers that `Vary` names, so it may keep responses that depend on them.", usual: "false"},
+	"edge_sets":         {text: "The forwarding headers, such as `X-Forwarded-Host`, that the CDN or a proxy always overwrites. A response to a request with any other is kept from the CDN."},
 	"refresh":           {text: "How a client forces a reload, under a rule that allows it."},
 	"refresh.parameter": {text: "The query parameter that asks for it, with `1` or `true`.", usual: "refresh"},
 	"refresh.header":    {text: "The header that does the same.", usual: "Larder-Refresh"},

@@ -98,6 +98,8 @@ func TestReloadKeepsOnlyTheEntriesOfUnchangedRules(t *testing.T) {
 		equal(t, "the hits that left the hit path", g.handled.Load()-handled, 0)
 		g.get("/changed").is("MISS", "2t")
 		g.get("/same/taken").is("BYPASS", "2")
+		explained := g.tellAdmin("explain", `{"url":"/same/taken"}`).text
+		equal(t, "that explain follows the new rules in "+explained, strings.Contains(explained, `"BYPASS"`), true)
 
 		equal(t, "the invalidation", g.tellAdmin("invalidate", `{"tags":["c"]}`).StatusCode, 200)
 		g.reload(first)
