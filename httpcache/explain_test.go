@@ -238,7 +238,7 @@ func explainedTraffic(seed uint64, nodes []*rig, send func(r *rig, method, targe
 	random := rand.New(rand.NewPCG(seed, 1))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	kinds := []string{"plain", "shared", "varies", "zipped", "cookie", "private", "esi"}
-	targets := []string{"/page/esi"}
+	targets := []string{"/page/esi", "/varies", "/plain"}
 	for range 5 {
 		targets = append(targets, pick("/", "/", "/public/", "/edge/", "/auto/", "/user/", "/never/", "/page/")+pick(kinds...))
 	}
