@@ -120,9 +120,9 @@ func (f *forecast) describeLayer(e *Explanation, title string, g engine.Glance) 
 	}
 }
 
-// describeHistory covers both classes, since an operator's request may well lack the cookies that visitors have.
+// describeHistory covers every class, since an operator's request may well lack the cookies that visitors have.
 func (f *forecast) describeHistory(e *Explanation) {
-	for class, label := range [...]string{"without a credential", "with a credential"} {
+	for class, label := range fateClasses {
 		if why, ago := f.lastRefusal(uint8(class)); why != "" {
 			e.Add("Last response that was not stored", label, fmt.Sprintf("%s, %s ago", why, explain.Span(ago)))
 		}

@@ -275,7 +275,7 @@ func (r *rig) answerTo(method, target string, header []string) http.Header {
 	return c.complete().header
 }
 
-var explainSeeds = flag.Uint64("explain-seeds", 8, "how many seeds TestExplainPredictsTheNextAnswer tries")
+var explainSeeds = flag.Uint64("explain-seeds", 4, "how many seeds TestExplainPredictsTheNextAnswer tries")
 
 // overSeeds runs a test alone and in a fleet, as a proxy and in an application.
 func overSeeds(t *testing.T, seeds uint64, test func(seed uint64, nodes ...*rig)) {

@@ -117,7 +117,7 @@ func (f *forecast) passes(why detail) {
 
 func (f *forecast) asksOrigin(forward forwardReason) {
 	f.outcome = outcome{status: engine.Miss, forward: forward}
-	why, ago := f.lastRefusal(f.class())
+	why, ago := f.lastRefusal(f.fateClass())
 	failure, failed := map[detail]*originError{
 		detailUnreachable: {}, detailRateLimited: {}, detailOriginError: {status: http.StatusInternalServerError},
 	}[why]

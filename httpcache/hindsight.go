@@ -19,6 +19,17 @@ func (q *request) appendSubject(dst []byte) []byte {
 	return q.route.appendTarget(append(dst, '\n'), q.target())
 }
 
+// fateClasses describe the requests that get different responses to one URL.
+var fateClasses = [...]string{"without a credential", "with a header that may be one", "with a credential"}
+
+// fateClass is finer than class: an application's response that any header keeps from being shared by default may still be stored by its own.
+func (q *request) fateClass() uint8 {
+	if q.credentials() != 0 || q.identifiedOutside() {
+		return 2
+	}
+	return q.class()
+}
+
 // fateKey is that of the URL's responses to one class of requests.
 func (q *request) fateKey(buffer []byte, class uint8) engine.Key {
 	return engine.Key{Space: q.route.space, ID: borrow(append(q.appendSubject(buffer), class))}
@@ -31,7 +42,7 @@ const fateStored = "stored"
 func (x *exchange) noteUnstored(why detail) {
 	if x.call == nil {
 		var buffer keyBuffer
-		x.engine.NoteFate(x.fateKey(buffer[:0], x.class()), string(why))
+		x.engine.NoteFate(x.fateKey(buffer[:0], x.fateClass()), string(why))
 	}
 }
 
@@ -52,7 +63,7 @@ func (x *exchange) noteCommitted(o *object, result *outcome) {
 		return
 	}
 	var buffer keyBuffer
-	if _, _, known := x.engine.Fate(x.fateKey(buffer[:0], x.class())); known {
+	if _, _, known := x.engine.Fate(x.fateKey(buffer[:0], x.fateClass())); known {
 		x.noteUnstored(fateStored)
 	}
 	if result.stored {
