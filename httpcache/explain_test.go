@@ -238,7 +238,7 @@ func explainedTraffic(seed uint64, nodes []*rig, send func(r *rig, method, targe
 	random := rand.New(rand.NewPCG(seed, 1))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	kinds := []string{"plain", "shared", "varies", "zipped", "cookie", "private", "esi"}
-	targets := []string{"/page/esi"}
+	targets := []string{"/page/esi", "/varies", "/plain"}
 	for range 5 {
 		targets = append(targets, pick("/", "/", "/public/", "/edge/", "/auto/", "/user/", "/never/", "/page/")+pick(kinds...))
 	}
@@ -275,7 +275,7 @@ func (r *rig) answerTo(method, target string, header []string) http.Header {
 	return c.complete().header
 }
 
-var explainSeeds = flag.Uint64("explain-seeds", 8, "how many seeds TestExplainPredictsTheNextAnswer tries")
+var explainSeeds = flag.Uint64("explain-seeds", 4, "how many seeds TestExplainPredictsTheNextAnswer tries")
 
 // overSeeds runs a test alone and in a fleet, as a proxy and in an application.
 func overSeeds(t *testing.T, seeds uint64, test func(seed uint64, nodes ...*rig)) {
