@@ -180,7 +180,7 @@ func TestFailuresAreNamedByTheirKind(t *testing.T) {
 			outcome, kind string
 		}{
 			{func() error { return fmt.Errorf("a: %w", &url.Error{Err: io.EOF}) }, "failed", "*url.Error"},
-			{func() error { return fmt.Errorf("a: %w", nil) }, "failed", "*fmt.wrapError"}, //nolint:govet // as a careless loader does
+			{func() error { return fmt.Errorf("a: %w", nil) }, "failed", "*fmt.wrapError"},
 			{func() error { return larder.ErrNotFound }, "not-stored", ""},
 			{func() error { return &larder.RateLimitError{} }, "failed", "rate-limited"},
 			{func() error { panic("lost") }, "failed", "*errors.errorString"},
