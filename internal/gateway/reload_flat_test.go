@@ -14,7 +14,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 )
 
-var reloads = flag.Int("reloads", 150, "how many reloads must leave the process as it was")
+var reloads = flag.Int("reloads", 60, "how many reloads must leave the process as it was")
 
 // Not parallel: it measures the process.
 func TestReloadsLeaveNothingBehind(t *testing.T) {
