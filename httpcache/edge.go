@@ -44,10 +44,11 @@ func (c *Config) edges() *grant.Edges {
 // tagDeploy gives one tag to all the responses that a new deploy would no longer serve. Those
 // of a rule that outlives deploys get one that changes only with the rule, or with what the rules before it take.
 func (m *Middleware) tagDeploy(c *Config, name string) {
-	deploy := fmt.Sprintf("%q", m.deploy(c))
+	parts := []string{fmt.Sprintf("%q", m.deploy(c))}
 	for i := range c.Rules {
-		deploy += "\n" + c.Rules[i].fingerprint(c)
+		parts = append(parts, c.Rules[i].fingerprint(c))
 	}
+	deploy := strings.Join(parts, "\n")
 	var earlier []string
 	for _, r := range append(slices.Clip(m.routes), m.plain) {
 		version := deploy

@@ -35,11 +35,12 @@ func (e *Engine) sweep(now Instant) {
 		if e.Closed() {
 			return
 		}
-		if entry.key.Space.Retired() {
+		switch {
+		case entry.key.Space.Retired():
 			e.Drop(entry)
-		} else if !e.validate(entry) {
+		case !e.validate(entry):
 			e.dropInvalid(entry)
-		} else if entry.spent(now) {
+		case entry.spent(now):
 			e.NoteFate(entry.key, staleReason(entry.ownCause()))
 			e.Drop(entry)
 		}

@@ -157,7 +157,7 @@ func TestReloadDisturbsNoConnection(t *testing.T) {
 				conn, in, _ := http.NewResponseController(w).Hijack()
 				defer conn.Close()
 				io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-				io.CopyN(conn, in, 4)
+				io.Copy(conn, io.LimitReader(in, 4))
 			case "/events":
 				w.Header().Set("Content-Type", "text/event-stream")
 				flush(w)
