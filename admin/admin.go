@@ -1,5 +1,6 @@
 // Package admin is the HTTP API through which operators inspect and invalidate a cache.
 //
+//	GET  /               the dashboard, which asks for the token itself
 //	GET  /healthz        200 while the process serves; needs no token
 //	GET  /v1/stats       larder.Stats as JSON
 //	POST /v1/invalidate  {"tags": [], "urls": [], "users": [], "queries": [], "all": false}
@@ -59,7 +60,7 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 		respond(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
 	mux.Handle("/v1/", guard(config.Token, api))
-	return mux
+	return withDashboard(mux)
 }
 
 func respond(w http.ResponseWriter, status int, body any) {

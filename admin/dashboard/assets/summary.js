@@ -1,0 +1,41 @@
+// The totals at the top of the page, and the advice beneath them.
+import { badge, byId, el, literal, show } from './dom.js'
+import { bytes, count, percent, plural } from './format.js'
+import { hitRatio, memoryUsed, originCalls, reads } from './measures.js'
+
+/** @import { Stats, Survey } from './types.js' */
+
+/** @param {string} name @param {string} value @param {string} note */
+const total = (name, value, note) =>
+  el('div', {}, el('dt', {}, name), el('dd', { class: 'value' }, value), el('dd', { class: 'note' }, note))
+
+/** @param {Stats} stats @param {Survey} [survey] */
+export function showSummary(stats, survey) {
+  const calls = originCalls(stats)
+  show(
+    byId('totals'),
+    total('Hit ratio', percent(hitRatio(stats)), `of ${plural(reads(stats), 'read')}`),
+    total('Origin calls saved', count(Math.max(reads(stats) - calls, 0)), `${count(calls)} made`),
+    total('Errors', count(stats.errors), `${plural(stats.load_errors, 'failed load')}`),
+    total('Entries', count(stats.entries), survey ? `with about ${plural(survey.tags, 'tag')}` : 'in memory'),
+    total('Memory', bytes(memoryUsed(stats)), `of ${bytes(stats.memory_budget)}`),
+    total('Store', bytes(survey?.store?.bytes ?? null), storeNote(stats, survey)),
+  )
+  const advice = stats.advice ?? []
+  byId('advice').hidden = advice.length === 0
+  show(
+    byId('advice-list'),
+    ...advice.map(({ kind, subject, text }) =>
+      el('li', {}, badge(kind.replaceAll('-', ' '), 'warn'), literal(subject), el('p', {}, text)),
+    ),
+  )
+}
+
+/** @param {Stats} stats @param {Survey} [survey] */
+function storeNote(stats, survey) {
+  if (!survey) return 'not asked yet'
+  if (survey.error) return 'not answering'
+  if (!survey.store) return stats.ledger ? 'size not known' : 'none that reports its size'
+  const { entries, max_bytes } = survey.store
+  return `${max_bytes > 0 ? `of ${bytes(max_bytes)}, ` : ''}${plural(entries, 'entry', 'entries')}`
+}

@@ -1,0 +1,4 @@
+// Gives the copy beside this file the types of its package.
+import uPlot from 'uplot'
+
+export default uPlot
