@@ -71,7 +71,8 @@ export class Chart {
     this.#none.hidden = drawn
     this.#area.classList.toggle('blank', !drawn)
     this.#area.setAttribute('aria-label', `${this.#spec.title}. ${drawn ? this.#summary(values) : this.#spec.none}`)
-    this.#plot.setData([points.map((point) => point.at), ...(this.#spec.stacked ? stack(values) : values)])
+    // The first series is drawn last, here and in the options, so that a zero stacked on it does not hide its line.
+    this.#plot.setData([points.map((point) => point.at), ...(this.#spec.stacked ? stack(values) : values).toReversed()])
     this.#showLegend()
   }
 
@@ -114,8 +115,8 @@ export class Chart {
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
       hooks: { setCursor: [() => this.#showLegend()] },
-      series: [{}, ...lines],
-      bands: stacked ? lines.slice(1).map((_, i) => ({ series: [i + 2, i + 1] })) : [],
+      series: [{}, ...lines.toReversed()],
+      bands: stacked ? lines.slice(1).map((_, i) => ({ series: [i + 1, i + 2] })) : [],
       scales: {
         // The window opens at a minute and widens, so that the first points are not squeezed into a corner.
         x: { range: (_, first, last) => [Math.max(Math.min(first, last - 60), last - span), last] },

@@ -16,7 +16,7 @@ export function el(tag, attributes, ...children) {
 }
 
 /** @param {Child[]} children */
-const present = (children) => children.filter((child) => !!child).map((child) => /** @type {Node | string} */ (child))
+const present = (children) => children.flatMap((child) => child || [])
 
 /** @param {string} id */
 export function byId(id) {

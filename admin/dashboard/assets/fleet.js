@@ -12,7 +12,7 @@ const problem = (text) => text && el('p', { class: 'problem' }, text)
 
 /** @type {Column<Member & {self: boolean}>[]} */
 const nodes = [
-  { title: 'Node', wide: true, cell: (n) => [literal(n.name), n.self && el('span', { class: 'note' }, ' this one')] },
+  { title: 'Node', cell: (n) => [literal(n.name), n.self && el('span', { class: 'note' }, ' this one')] },
   { title: 'Deploy', cell: (n) => (n.deploy ? literal(n.deploy) : '–') },
   { title: 'State', cell: (n) => badge(n.state, n.state === 'cut off' ? 'bad' : 'good') },
   { title: 'Invalidations behind', numeric: true, cell: (n) => count(n.behind) },

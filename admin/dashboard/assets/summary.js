@@ -35,7 +35,7 @@ export function showSummary(stats, survey) {
 function storeNote(stats, survey) {
   if (!survey) return 'not asked yet'
   if (survey.error) return 'not answering'
-  if (!survey.store) return stats.ledger ? 'size not known' : 'none that reports its size'
+  if (!survey.store) return stats.ledger ? 'size not known' : 'none, or size not known'
   const { entries, max_bytes } = survey.store
   return `${max_bytes > 0 ? `of ${bytes(max_bytes)}, ` : ''}${plural(entries, 'entry', 'entries')}`
 }

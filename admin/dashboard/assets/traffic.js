@@ -67,16 +67,22 @@ function sorter({ title }) {
   return el('th', title === sort.by ? { 'aria-sort': sort.descending ? 'descending' : 'ascending' } : {}, button)
 }
 
+/** Leaves out what has not been used. @param {Stats} stats @param {View} view */
+const rowsOf = (stats, view) =>
+  Object.entries(stats[view] ?? {})
+    .map(([name, counts]) => ({ ...counts, name }))
+    .filter((row) => reads(row) + row.entries > 0)
+
 /** @param {Stats} stats */
 export function showTraffic(stats) {
   latest = stats
-  const view = picked ?? (Object.keys(stats.routes ?? {}).length > 0 ? 'routes' : 'queries')
+  const view = picked ?? (rowsOf(stats, 'routes').length > 0 ? 'routes' : 'queries')
   for (const button of byId('views').querySelectorAll('button')) {
     button.setAttribute('aria-pressed', String(button.dataset.view === view))
   }
   const columns = columnsOf(view)
   const order = columns.find((column) => column.title === sort.by)?.order ?? reads
-  const rows = Object.entries(stats[view] ?? {}).map(([name, counts]) => ({ ...counts, name }))
+  const rows = rowsOf(stats, view)
   rows.sort((a, b) => compare(order(a), order(b)) * (sort.descending ? -1 : 1) || compare(a.name, b.name))
   show(byId('traffic-table'), table(columns, rows, views[view].none, sorter))
   const row = rows.find(({ name }) => name === chosen)
