@@ -12,6 +12,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/reasons"
+	"github.com/larder-cache/larder/store"
 )
 
 // steady is 100 reads a second, of which 20 wait between 50 and 100 ms for one of 10 loads.
@@ -34,7 +35,7 @@ const alternatives = `[...document.querySelectorAll("[role=img]")].map(e => e.ar
 
 func testFigures(t *testing.T, b *browser) {
 	s := newScript(t, larder.Survey{
-		Tags: 321, Store: larder.StoreUsage{Entries: 5000, Bytes: 12 << 20, MaxBytes: 1 << 30},
+		Tags: 321, Store: store.Usage{Entries: 5000, Bytes: 12 << 20, MaxBytes: 1 << 30},
 		Nodes: []larder.Node{{Name: "web-1", State: "leased"}, {Name: "web-2", State: "cut off", Behind: 9, RoundTrip: 2 * time.Millisecond}},
 	}, steady)
 	p := b.visit(t, s, "/", "/")

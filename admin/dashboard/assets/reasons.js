@@ -33,5 +33,5 @@ export function showReasons(counts, subject) {
 /** @param {string} code */
 function meaning(code) {
   const reason = known.get(code)
-  return reason && el('p', { class: 'prose' }, reason.sentence, ' ', el('span', { class: 'fix' }, reason.fix))
+  return reason && el('p', {}, reason.sentence, ' ', el('span', { class: 'fix' }, reason.fix))
 }
