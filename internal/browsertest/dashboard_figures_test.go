@@ -98,7 +98,7 @@ func (p *tab) isInert() {
 // Some of these could not come from a real cache today, such as an operation's name that is not a GraphQL name.
 func testHostileStatistics(t *testing.T, b *browser) {
 	named := func(what string) map[string]larder.Counts {
-		return map[string]larder.Counts{hostile(what): {Misses: 1, Reasons: map[string]int64{hostile("reason"): 1, "constructor": 1}}, "__proto__": {Hits: 1}}
+		return map[string]larder.Counts{hostile(what): {Misses: 2, Reasons: map[string]int64{hostile("reason"): 1, "constructor": 1}}, "__proto__": {Hits: 1}}
 	}
 	survey := larder.Survey{Error: hostile("store"), Nodes: []larder.Node{{Name: hostile("node"), Deploy: hostile("deploy"), State: hostile("state")}}}
 	p := b.visit(t, newScript(t, survey, func(int64) larder.Stats {

@@ -61,10 +61,10 @@ func (b *browser) visit(t *testing.T, handler http.Handler, base, path string) *
 	t.Cleanup(func() {
 		stop()
 		watching.Wait()
-		must(t, chromedp.Do(b.ctx, chromedp.Navigate("about:blank"), chromedp.EmulateReset()))
+		must(t, chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
 	})
 	p := &tab{t, ctx}
-	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(server.URL+path))
+	p.do(chromedp.EmulateViewport(800, 500), chromedp.Navigate(server.URL+path))
 	return p
 }
 

@@ -77,7 +77,7 @@ func testHostileTraffic(t *testing.T, b *browser) {
 	expect := func(want string) {
 		t.Helper()
 		w := httptest.NewRecorder()
-		site.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "http://shop.test"+url, nil))
+		site.ServeHTTP(w, httptest.NewRequest(http.MethodGet, url, nil))
 		if got := w.Header().Get("X-Cache"); got != want {
 			t.Fatalf("the page is a %s, not a %s", got, want)
 		}
@@ -87,7 +87,7 @@ func testHostileTraffic(t *testing.T, b *browser) {
 	p := b.visit(t, admin.Handler(cache, admin.Config{URLTags: middleware.URLTags, Explain: middleware.Explain}), "/", "/")
 	p.sees("#traffic-table", route+" 2 50%")
 
-	p.fill("#explain-url", "http://shop.test"+url)
+	p.fill("#explain-url", "http://example.com"+url)
 	p.click("#explain-form button")
 	p.sees("#explain-result", "HIT", route, tag)
 
@@ -98,7 +98,7 @@ func testHostileTraffic(t *testing.T, b *browser) {
 	expect("MISS")
 
 	p.click("[value=urls]")
-	p.fill("#invalidate-items", "http://shop.test"+url+"\n\n/other\n")
+	p.fill("#invalidate-items", "http://example.com"+url+"\n\n/other\n")
 	p.click("[value=invalidate]")
 	p.sees("#invalidate-result", "Invalidated 2 URLs.")
 	expect("MISS")
@@ -127,6 +127,8 @@ func testTablesByKeyboard(t *testing.T, b *browser) {
 		return stats
 	}), "/", "/")
 	p.until(rows, "/products/{id},/login")
+	p.tabTo(`[href="#traffic"]`)
+	p.press(kb.Enter)
 	p.tabTo(`[data-row="/login"]`)
 	p.press(kb.Enter)
 	sentence, _ := reasons.Of("set-cookie")
@@ -137,6 +139,7 @@ func testTablesByKeyboard(t *testing.T, b *browser) {
 	p.until(rows, "/login,/products/{id}")
 	p.focusIsOn(`[data-row="/login"]`)
 
+	p.do(chromedp.Focus(chromedp.CSS("[data-view=operations]")))
 	p.tabTo(`[data-sort="Hit ratio"]`)
 	p.press(kb.Enter)
 	p.until(rows, "/products/{id},/login")
