@@ -26,7 +26,7 @@ func steady(n int64) larder.Stats {
 		Counts: c, Queries: map[string]larder.Counts{"http": c}, MemoryBudget: 64 << 20, OverheadBytes: 1 << 20,
 		Routes:  map[string]larder.Counts{"/products/{id}": c, "/login": {Bypasses: 7, Reasons: map[string]int64{"set-cookie": 7}}},
 		Budgets: []larder.BudgetStats{{Name: "shop", Limit: 200, Left: 50, Waiting: 3, Paused: 2 * time.Second}},
-		Edges:   []larder.EdgeStats{{Name: "varnish", Pending: 4, Lag: 1500 * time.Millisecond}},
+		Edges:   []larder.EdgeStats{{Name: "varnish", Pending: 4, Lag: 90 * time.Second}},
 		Advice:  []larder.Advice{{Kind: "split-key", Subject: "/offers", Text: "A cookie splits it."}},
 	}
 }
@@ -39,13 +39,14 @@ func testFigures(t *testing.T, b *browser) {
 		Nodes: []larder.Node{{Name: "web-1", State: "leased"}, {Name: "web-2", State: "cut off", Behind: 9, RoundTrip: 2 * time.Millisecond}},
 	}, steady)
 	p := b.visit(t, s, "/", "/")
-	p.sees("#charts", "Memory 60% Store 15% Stale 5%", "Made 10/s Saved 90/s", "p50 75 ms p99 99.5 ms", "Entries 3 MiB", "shop 25%", "varnish 1.5 s")
+	p.sees("#charts", "Memory 60% Store 15% Stale 5%", "Made 10/s Saved 90/s", "p50 75 ms p99 99.5 ms", "Entries 3 MiB", "shop 25%", "varnish 1m 30s")
 	p.until(alternatives, "Saved: from 90/s to 90/s, now 90/s.")
 	p.sees("#totals", "Hit ratio 80%", "1,234 with about 321 tags", "4 MiB of 64 MiB", "12 MiB of 1 GiB, 5,000 entries")
+	p.sees("#troubles", "Cut off from the ledger: 1 node. Calls to shop are paused.")
 	p.sees("#advice", "/offers A cookie splits it.")
 	p.sees("#nodes", "web-1 this one", "cut off 9 2 ms")
 	p.sees("#budgets", "shop paused 2 s 50 of 200 0 3")
-	p.sees("#edges", "varnish purging 4 1.5 s")
+	p.sees("#edges", "varnish purging 4 1m 30s")
 	sentence, fix := reasons.Of("invalidated")
 	p.sees("#reasons-table", "25% "+sentence+" "+fix)
 
@@ -113,6 +114,7 @@ func testHostileStatistics(t *testing.T, b *browser) {
 	p.sees("#nodes", hostile("store"), hostile("node"), hostile("deploy"), hostile("state"))
 	p.sees("#charts", hostile("origin"), hostile("cdn"))
 	p.sees("#edges", hostile("purge"))
+	p.sees("#troubles", hostile("cdn"))
 	p.sees("#recent", hostile("tag"), "and 2 more", hostile("ledger"))
 	p.sees("#advice", hostile("subject"), hostile("advice"))
 	for view, what := range map[string]string{"routes": "route", "queries": "query", "operations": "operation"} {

@@ -123,7 +123,7 @@ export class Chart {
         y: { range: (_, __, most) => [0, top ?? Math.max(most * 1.15, leastTop)] },
       },
       axes: [
-        { ...axis, size: 24, space: 84, grid: { show: false }, values: (_, ticks) => ticks.map(timeLabel) },
+        { ...axis, size: 26, gap: 9, space: 84, grid: { show: false }, values: (_, ticks) => ticks.map(timeLabel) },
         {
           ...axis,
           size: 58,

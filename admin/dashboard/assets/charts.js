@@ -77,6 +77,9 @@ const specs = [
     none: 'No CDN is configured.',
     format: duration,
     leastTop: 1e9,
+    steps: [0.25, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 10800, 43200, 172800, 864000].map(
+      (s) => s * 1e9,
+    ),
     series: each('edges'),
   },
 ]

@@ -27,15 +27,21 @@ export const bytes = scaled([
   [2 ** 40, 'TiB'],
 ])
 
-/** Of nanoseconds. */
-export const duration = scaled([
+const brief = scaled([
   [1e3, 'µs'],
   [1e6, 'ms'],
   [1e9, 's'],
-  [60e9, 'min'],
-  [3600e9, 'h'],
-  [86400e9, 'd'],
 ])
+
+/** Of nanoseconds. From a minute on it is the two largest units, such as 3h 5m. */
+export const duration = orUnknown((ns) => {
+  const s = Math.floor(ns / 1e9)
+  if (s < 60) return brief(ns)
+  const parts = Object.entries({ d: s / 86400, h: (s / 3600) % 24, m: (s / 60) % 60, s: s % 60 })
+  const first = parts.findIndex(([, n]) => n >= 1)
+  const shown = parts.slice(first, first + 2).filter(([, n]) => n >= 1)
+  return shown.map(([unit, n]) => Math.floor(n) + unit).join(' ')
+})
 
 /** @param {[number, string][]} units smallest first */
 function scaled(units) {

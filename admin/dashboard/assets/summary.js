@@ -1,4 +1,4 @@
-// The totals at the top of the page, and the advice beneath them.
+// The totals at the top of the page, with what is failing and the advice.
 import { badge, byId, el, literal, show } from './dom.js'
 import { bytes, count, percent, plural } from './format.js'
 import { hitRatio, memoryUsed, originCalls, reads } from './measures.js'
@@ -21,6 +21,9 @@ export function showSummary(stats, survey) {
     total('Memory', bytes(memoryUsed(stats)), `of ${bytes(stats.memory_budget)}`),
     total('Store', bytes(survey?.store?.bytes ?? null), storeNote(stats, survey)),
   )
+  const failing = troubles(stats, survey)
+  byId('troubles').hidden = failing.length === 0
+  show(byId('troubles'), ...failing.map((text) => el('p', {}, text)))
   const advice = stats.advice ?? []
   byId('advice').hidden = advice.length === 0
   show(
@@ -38,4 +41,14 @@ function storeNote(stats, survey) {
   if (!survey.store) return stats.ledger ? 'size not known' : 'none, or size not known'
   const { entries, max_bytes } = survey.store
   return `${max_bytes > 0 ? `of ${bytes(max_bytes)}, ` : ''}${plural(entries, 'entry', 'entries')}`
+}
+
+/** What is wrong now, which would otherwise be seen only at the foot of the page. @param {Stats} stats @param {Survey} [survey] */
+function troubles(stats, survey) {
+  const cutOff = (survey?.nodes ?? []).filter((node) => node.state === 'cut off')
+  return [
+    ...(cutOff.length > 0 ? [`Cut off from the ledger: ${plural(cutOff.length, 'node')}.`] : []),
+    ...(stats.budgets ?? []).filter((budget) => budget.paused_ns > 0).map(({ name }) => `Calls to ${name} are paused.`),
+    ...(stats.edges ?? []).filter((edge) => edge.error).map(({ name }) => `Purges of ${name} are failing.`),
+  ]
 }
