@@ -2,6 +2,7 @@ package esi_test
 
 import (
 	"fmt"
+	"html"
 	"strings"
 	"testing"
 
@@ -71,6 +72,34 @@ func FuzzParse(f *testing.F) {
 		}
 		if !marked && (len(nodes) != 1 || rest != "") {
 			t.Fatalf("a document without ESI became %v", nodes)
+		}
+	})
+}
+
+// FuzzWrittenDocument reads back a document whose meaning is known, since it is put together here.
+func FuzzWrittenDocument(f *testing.F) {
+	f.Add("<p>a < b</p>", `/x?a=1&amp;b="<'>`, "secret <esi:vars>", []byte{0, 1, 2, 3, 4, 5, 0})
+	f.Fuzz(func(t *testing.T, text, src, hidden string, plan []byte) {
+		if strings.Contains(text, "<!") || strings.Contains(text, "<esi:") || strings.Contains(hidden, "</esi:remove>") {
+			return
+		}
+		text, src = "("+text+")", "/"+src+"/"
+		include, comment := `<esi:include src="`+html.EscapeString(src)+`"`, "<!-- "+strings.ReplaceAll(hidden, "-", "")+" -->"
+		parts := [][2]string{
+			{text, text},
+			{include + "/>", "[" + src + "]"},
+			{include + " onerror='continue'\nalt = '" + html.EscapeString(text) + "'></esi:include>", "[" + src + " or " + text + ", optional]"},
+			{"<esi:remove>" + hidden + "</esi:remove>", ""},
+			{"<!--esi " + include + "/>-->", " [" + src + "]"},
+			{comment, comment},
+		}
+		var document, want string
+		for _, choice := range plan[:min(len(plan), 32)] {
+			part := parts[int(choice)%len(parts)]
+			document, want = document+part[0], want+part[1]
+		}
+		if got := describe(document); got != want {
+			t.Fatalf("%q gives %q, want %q", document, got, want)
 		}
 	})
 }
