@@ -134,7 +134,7 @@ const (
 // takeHash sets the extensions, and moves a persisted query's hash out of them.
 func (p *params) takeHash(extensions []byte) error {
 	p.extensions = extensions
-	at := bytes.Index(extensions, []byte(persistedName))
+	at := gqldoc.IndexMember(extensions, persistedName)
 	if at < 0 || bytes.HasPrefix(extensions[at+len(persistedName):], []byte("null")) {
 		return nil
 	}

@@ -46,7 +46,8 @@ func FuzzRange(f *testing.F) {
 		}
 		// net/http refuses a range that ends before it starts, where Larder ignores it, and sends an empty suffix.
 		want := served(http.Header{"Range": {spec}}, "", content)
-		if rangeSyntax.MatchString(spec) && length > 0 && want.Header().Get("Content-Range") != "" && want.Body.Len() > 0 &&
+		_, unbounded := fmt.Sscanf(spec, "bytes=%d-%d", &from, &to)
+		if rangeSyntax.MatchString(spec) && length > 0 && (unbounded != nil || from <= to) && want.Body.Len() > 0 &&
 			(want.Code != r.status || want.Header().Get("Content-Range") != got.Header.Get("Content-Range")) {
 			t.Fatalf("%q of %d bytes gets %d, %q; want %d, %q", spec, length, r.status, got.Header, want.Code, want.Header())
 		}

@@ -155,10 +155,14 @@ var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
 // fieldValue keeps a handler's text from becoming a header of its own, as net/http does.
 func fieldValue(value string) string {
-	if strings.IndexByte(value, '\n') >= 0 || strings.IndexByte(value, '\r') >= 0 {
+	if hasLineBreak(value) {
 		value = lineBreaks.Replace(value)
 	}
 	return trim(value)
+}
+
+func hasLineBreak(s string) bool {
+	return strings.IndexByte(s, '\n') >= 0 || strings.IndexByte(s, '\r') >= 0
 }
 
 // fieldLines yields the names and values in header lines that this package wrote.

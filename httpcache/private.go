@@ -42,13 +42,21 @@ func privateControl(lines []string) string {
 func directivesBut(lines []string, names ...string) (kept []string) {
 	for _, line := range lines {
 		for directive := range split(line, ",;") {
-			if name, _, _ := strings.Cut(directive, "="); !isOneOf(trim(name), names...) {
+			name, _, _ := strings.Cut(directive, "=")
+			// On one line with others, a quote that is left open would hide them, or bring out what they quote.
+			if leavesQuoteOpen(directive) {
+				directive = name
+			}
+			if directive != "" && !isOneOf(trim(name), names...) && !leavesQuoteOpen(directive) {
 				kept = append(kept, fieldValue(directive))
 			}
 		}
 	}
 	return kept
 }
+
+// joinControl returns the lines of a Cache-Control as one.
+func joinControl(lines []string) string { return strings.Join(directivesBut(lines), ", ") }
 
 // keepFromEdge leaves a response to browsers alone.
 func keepFromEdge(h http.Header) { setControl(h, privateControl(h["Cache-Control"])) }
@@ -57,7 +65,7 @@ func keepFromEdge(h http.Header) { setControl(h, privateControl(h["Cache-Control
 // handler did not know, the lifetime that it gave is not for that user's browser either.
 func keepPrivate(h http.Header) {
 	if isPrivate(h) {
-		setControl(h, strings.Join(h["Cache-Control"], ", "))
+		setControl(h, joinControl(h["Cache-Control"]))
 	} else {
 		setControl(h, askEachTime)
 	}

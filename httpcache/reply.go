@@ -178,7 +178,7 @@ func (r *reply) setFields(h http.Header, lines string) {
 	}
 	switch {
 	case outerPrivate:
-		setControl(h, strings.Join(outerControl, ", "))
+		setControl(h, joinControl(outerControl))
 	case r.outcome.perUser:
 		keepPrivate(h)
 	case (r.early || (ruled && outerCookie)) && invitesSharing(h):

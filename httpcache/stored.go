@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/envelope"
@@ -96,13 +100,48 @@ func unpack(from *envelope.Envelope) (engine.Content, error) {
 		}
 		*text, rest = string(rest[:head.Text[i]]), rest[head.Text[i]:]
 	}
-	if !storableStatus(o.status) || o.notModified < 0 || o.notModified > o.partial || o.partial > len(o.fields) {
+	if !storableStatus(o.status) || o.notModified < 0 || o.notModified > o.partial || o.partial > len(o.fields) ||
+		!o.hasSoundHead() || (o.status == http.StatusNoContent && len(rest) > 0) {
 		return engine.Content{}, errMalformed
 	}
 	o.coding, _ = parseCoding(o.contentEncoding)
 	// Copied, or the body would keep alive whatever else the store read with it.
 	o.body, o.length, o.compressible = &body{original: bytes.Clone(rest)}, int64(len(rest)), compressible(o.contentType)
 	return engine.Content{Value: o, Size: sizeOf(o), Shared: &o.body.shared}, nil
+}
+
+// hasSoundHead reports whether the texts are as newObject makes them. They are sent, and read again, without another look.
+func (o *object) hasSoundHead() bool {
+	var r ruling
+	if o.ruling != nil {
+		r = *o.ruling
+	}
+	values := [...]string{o.contentType, o.contentEncoding, o.etag, o.varyLine, o.cacheStatus, r.Control, ""}
+	if r.Edge != nil {
+		values[len(values)-1] = r.Edge.Control
+	}
+	if slices.ContainsFunc(values[:], hasLineBreak) || !areLines(r.Replaced) ||
+		!areLines(o.fields[:o.notModified]) || !areLines(o.fields[o.notModified:o.partial]) || !areLines(o.fields[o.partial:]) {
+		return false
+	}
+	for name := range fieldLines(o.fields) {
+		// These say where the response ends.
+		if isOneOf(name, "Content-Length", "Transfer-Encoding") {
+			return false
+		}
+	}
+	return true
+}
+
+// areLines reports whether fieldLines can be given a text.
+func areLines(text string) bool {
+	for line := range strings.Lines(text) {
+		line, ended := strings.CutSuffix(line, "\r\n")
+		if name, value, named := strings.Cut(line, ": "); !ended || !named || !httpguts.ValidHeaderFieldName(name) || hasLineBreak(value) {
+			return false
+		}
+	}
+	return true
 }
 
 // packFailure tells other nodes' waiters what this node's are told. They judge it as those do.

@@ -62,6 +62,15 @@ func cutOutsideQuotes(s, separators string) (before, after string) {
 	return trim(s), ""
 }
 
+// leavesQuoteOpen is given one part of a list.
+func leavesQuoteOpen(part string) bool {
+	if strings.IndexByte(part, '"') < 0 {
+		return false
+	}
+	_, after := cutOutsideQuotes(part+",next", ",")
+	return after == ""
+}
+
 // split yields the non-empty parts of s between commas or semicolons, whichever are given.
 func split(s, separators string) iter.Seq[string] {
 	return func(yield func(string) bool) {

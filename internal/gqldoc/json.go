@@ -94,6 +94,17 @@ func member(object []byte, name string) []byte {
 	return nil
 }
 
+// IndexMember returns where a member of a canonical object starts, or -1. The name has its quotes and its colon.
+// The same text inside another member does not count.
+func IndexMember(object []byte, name string) int {
+	for i := len("{"); i < len(object)-len("}"); i = skipValue(object, skipString(object, i)+len(":")) + len(",") {
+		if bytes.HasPrefix(object[i:], []byte(name)) {
+			return i
+		}
+	}
+	return -1
+}
+
 func opens(value []byte, c byte) bool { return len(value) > 0 && value[0] == c }
 
 func isNull(value []byte) bool { return string(value) == "null" }

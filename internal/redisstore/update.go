@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,7 @@ func appendMembers(members []string, kind byte, tags []store.Tag) []string {
 // a tag, and Upstash's JSON cannot hold bytes.
 func parseUpdate(text string) (store.Update, error) {
 	const headWords, markWords = 5, 4
+	const maxAge = math.MaxInt64 / 2 / uint64(time.Microsecond) // more would overflow, here or where it is taken from a time
 	if text == "" {
 		return store.Update{}, nil
 	}
@@ -61,7 +63,7 @@ func parseUpdate(text string) (store.Update, error) {
 			Soft:     kind == soft,
 			Position: number(words[1], 10),
 			Earlier:  number(words[2], 10),
-			Age:      time.Duration(number(words[3], 10)) * time.Microsecond,
+			Age:      time.Duration(min(number(words[3], 10), maxAge)) * time.Microsecond,
 		})
 	}
 	if !valid {
