@@ -11,6 +11,7 @@ import (
 func FuzzParse(f *testing.F) {
 	f.Add(" HTTPS://Bücher.example:443/a/../%2e/b c\\d?q=\"é\"#top")
 	f.Add("/.//a?")
+	f.Add("http://a\uFF0Fb")
 	f.Add("http://[::1]:8080")
 	f.Fuzz(func(t *testing.T, text string) {
 		a, err := Parse(text)

@@ -115,14 +115,30 @@ func cutSite(text string) (a Address, path string, err error) {
 	if strings.Contains(authority, "@") {
 		return a, "", errors.New("the URL holds a user name or password: use --header")
 	}
-	u, err := url.Parse("//" + authority)
-	if err == nil {
-		a.Host, err = hostNames.ToASCII(strings.TrimSuffix(strings.TrimSuffix(u.Host, ":"), defaultPort))
-	}
-	if err != nil || u.Hostname() == "" || strings.ContainsAny(a.Host, `"<>,;`) {
+	// Decoding can leave what is no host, or is another one: a fullwidth slash becomes a slash.
+	a.Host = asciiHost(authority, defaultPort)
+	if a.Host == "" || asciiHost(a.Host, defaultPort) != a.Host || strings.ContainsAny(a.Host, `"<>,;\`) {
 		return a, "", errors.New("the URL has no valid host and port")
 	}
 	return a, "/" + path, nil
+}
+
+// asciiHost returns a host and port as browsers send them, or "".
+func asciiHost(authority, defaultPort string) string {
+	u, err := url.Parse("//" + authority)
+	if err != nil || u.Hostname() == "" {
+		return ""
+	}
+	// Without the port, which would be encoded as a part of the last label.
+	port := ":" + u.Port()
+	name, err := hostNames.ToASCII(strings.TrimSuffix(u.Host, port))
+	switch {
+	case err != nil:
+		return ""
+	case port == ":" || port == defaultPort:
+		return name
+	}
+	return name + port
 }
 
 // withoutDots resolves the "." and ".." segments, in any spelling.
