@@ -112,7 +112,7 @@ func checkParameters(query url.Values, raw string) error {
 
 func parseAddress(text, defaultHost, defaultPort string) (string, error) {
 	u, err := url.Parse("//" + text)
-	if err == nil && u.Host == text {
+	if err == nil && u.Host == text && !strings.ContainsAny(u.Hostname(), "[]") {
 		port := cmp.Or(u.Port(), defaultPort)
 		if n, err := strconv.ParseUint(port, 10, 16); err == nil && n > 0 {
 			return net.JoinHostPort(cmp.Or(u.Hostname(), defaultHost), port), nil
