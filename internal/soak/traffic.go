@@ -21,7 +21,7 @@ type kind struct {
 
 var kinds = []kind{
 	{"public", 14, func(v *visit) { v.get("public", "") }},
-	{"without a rule", 8, func(v *visit) { v.header = http.Header{}; v.get("plain", "") }},
+	{"without a rule", 8, func(v *visit) { v.header, v.item = http.Header{}, v.item%8; v.get("plain", "") }},
 	{"per user", 8, func(v *visit) { v.get("user", v.user) }},
 	{"by credential", 6, func(v *visit) { v.get("auto", v.user) }},
 	{"under a changing scope", 6, (*visit).getChanging},
