@@ -3,6 +3,7 @@ origin: ${ORIGIN_URL}
 store: ${STORE_URL}
 memory: ${MEMORY}
 max_object: 512KiB
+store_timeout: 500ms # so that a busy machine does not have the store skipped
 origin_timeout: 1s
 client_timeout: {{.Timeout}}
 header_timeout: {{.Timeout}}

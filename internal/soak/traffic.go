@@ -136,11 +136,11 @@ func (v *visit) vanish() {
 	after := time.Duration(1+v.random.IntN(40)) * time.Millisecond
 	if v.client == v.clients[1] {
 		hasty := &http.Client{Transport: v.client.Transport, Timeout: after}
-		if response, err := hasty.Get(v.gateway.url + target); err == nil {
+		if response, err := hasty.Do(v.request(target, "")); err == nil {
 			time.Sleep(after)
 			response.Body.Close()
 		}
-	} else if conn := v.send("GET " + target + " HTTP/1.1\r\nHost: " + v.gateway.address + "\r\n\r\n"); conn != nil {
+	} else if conn := v.send("GET " + target + " HTTP/1.1\r\nHost: " + site + "\r\n\r\n"); conn != nil {
 		time.Sleep(after)
 		_ = conn.SetLinger(0) // without it, the connection is only closed
 		conn.Close()

@@ -41,16 +41,24 @@ type answer struct {
 	broken bool
 }
 
-// ask sends a GET or, with a body, a POST. It returns nil if there is nothing to judge.
-func (v *visit) ask(target, body string) *answer {
+// site is the Host of every request. It is in the key, so without it the gateways would share no entry.
+const site = "shop.example"
+
+// request returns a GET or, with a body, a POST.
+func (v *visit) request(target, body string) *http.Request {
 	request, _ := http.NewRequest(http.MethodGet, v.gateway.url+target, strings.NewReader(body)) // the URL is well-formed
-	if request.Header = v.header; body != "" {
+	if request.Host, request.Header = site, v.header; body != "" {
 		request.Method = http.MethodPost
 	}
+	return request
+}
+
+// ask returns nil if there is nothing to judge.
+func (v *visit) ask(target, body string) *answer {
 	if v.stall+v.pause > 0 {
 		v.header.Del("Accept-Encoding") // or the whole body would fit in the buffers
 	}
-	response, err := v.client.Do(request)
+	response, err := v.client.Do(v.request(target, body))
 	var raw bytes.Buffer
 	if err == nil {
 		defer response.Body.Close()
