@@ -9,7 +9,7 @@ import (
 
 // Whatever the store holds, a node goes on with a record that it can write back, and that the store will keep.
 func FuzzRecord(f *testing.F) {
-	const at = instant(1_800_000_000 * time.Second)
+	const at = 1_800_000_000 * time.Second
 	r := newRecord()
 	r.Nodes["a"] = &usage{Seen: at, Active: true, Flying: map[string]int{"core": 1}, Spent: []slot{{at + time.Second, 2}}}
 	r.Quotas["core"], r.Holds["core"] = &quota{At: at, ResetAt: at + time.Hour}, &hold{Until: at + time.Minute}

@@ -76,7 +76,7 @@ func startGateway(t testserver.T, binary, dir, name string, variables ...string)
 	}
 	defer log.Close()
 	g.cmd = exec.Command(binary, "serve", "--config", g.file, "--listen", address, "--admin", admin)
-	g.cmd.Env, g.cmd.Stdout, g.cmd.Stderr = append(variables, "GODEBUG=gctrace=1"), log, log
+	g.cmd.Env, g.cmd.Stdout, g.cmd.Stderr = append([]string{"GODEBUG=gctrace=1"}, variables...), log, log
 	g.process = testserver.StartProcess(t, g.cmd)
 	testserver.Await(t, name, func() error {
 		if g.process.Exited() {

@@ -125,7 +125,7 @@ func cutSite(text string) (a Address, path string, err error) {
 
 // asciiHost returns a host and port as browsers send them, or "".
 func asciiHost(authority, defaultPort string) string {
-	u, err := url.Parse("//" + authority)
+	u, err := url.Parse("http://" + authority) // without a scheme, net/url takes more
 	if err != nil || u.Hostname() == "" {
 		return ""
 	}
