@@ -80,12 +80,22 @@ func (e *Edge) Flush(ctx context.Context) error {
 	return nil
 }
 
-func (e *Edge) serves(deploy ledger.Tag) {
+func (e *Edge) serves(deploy ledger.Tag) (withdraw func()) {
 	for _, p := range e.purgers {
 		p.serves(deploy)
 	}
+	return func() {
+		served := false
+		for _, p := range e.purgers {
+			served = p.withdraw(deploy)
+		}
+		// With a store too: the roster never hears of a deploy that is shorter than a tick.
+		if !served {
+			e.purgers[0].engine.MarkForEdges(deploy)
+		}
+	}
 }
 
-func (e *Edge) reaches(tags []string, target string) bool {
-	return !slices.ContainsFunc(e.purgers, func(p *purger) bool { return p.paths != nil && !p.paths.reaches(tags, target) })
+func (e *Edge) reaches(tags []string, target string, learn bool) bool {
+	return !slices.ContainsFunc(e.purgers, func(p *purger) bool { return p.paths != nil && !p.paths.reaches(tags, target, learn) })
 }

@@ -1,7 +1,6 @@
 package httpcache
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -43,15 +42,20 @@ func (c *Config) edges() *grant.Edges {
 }
 
 // tagDeploy gives one tag to all the responses that a new deploy would no longer serve. Those
-// of a rule that outlives deploys get one that changes only with the rule.
+// of a rule that outlives deploys get one that changes only with the rule, or with what the rules before it take.
 func (m *Middleware) tagDeploy(c *Config, name string) {
 	deploy := fmt.Sprintf("%q", m.deploy(c))
 	for i := range c.Rules {
 		deploy += "\n" + c.Rules[i].fingerprint(c)
 	}
+	var earlier []string
 	for _, r := range append(slices.Clip(m.routes), m.plain) {
-		r.deploy = ledger.Hash(fmt.Sprintf("larder:deploy:%q %s", name, cmp.Or(r.lasting, deploy)))
-		r.edges.Serves(r.deploy)
+		version := deploy
+		if r.lasting != "" {
+			version = fmt.Sprintf("%s %q", r.lasting, earlier)
+		}
+		r.deploy, earlier = ledger.Hash(fmt.Sprintf("larder:deploy:%q %s", name, version)), append(earlier, r.name)
+		m.engine.AtTenancyEnd(r.edges.Serves(r.deploy))
 	}
 }
 
@@ -184,7 +188,10 @@ func (q *request) grant(r *reply, entry *engine.Entry) {
 	}
 	if edges.Reaches != nil {
 		// Cloned, since on the gateway's hit path it is a view of the connection's buffer.
-		if target := strings.Clone(q.target()); !edges.Reaches(entry.AllTags(), target) {
+		if target := strings.Clone(q.target()); !edges.Reaches(entry.AllTags(), target, q.probe == nil) {
+			if q.probe != nil {
+				return
+			}
 			path, _, _ := strings.Cut(target, "?")
 			edges.Engine.WarnOnce(q.route.space, "", time.Hour,
 				"larder: a response was kept from the CDN, because the paths that are given for one of its tags do not cover it", "path", path)

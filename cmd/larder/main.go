@@ -21,7 +21,9 @@ import (
 
 type commands struct {
 	Serve      serveCommand   `cmd:"" help:"Cache a site or API."`
-	Check      checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file."`
+	Check      checkCommand   `cmd:"" help:"Find the errors and doubtful rules in a configuration file, and print what would be in force."`
+	Schema     schemaCommand  `cmd:"" help:"Print the JSON Schema of the configuration file, for editors."`
+	Explain    explainCommand `cmd:"" help:"Say what a request would get from the cache, and why."`
 	Invalidate markCommand    `cmd:"" help:"Remove entries by tag, URL, user or query, so that they are never served again."`
 	Expire     markCommand    `cmd:"" help:"Make entries stale, so that they are reloaded but can still stand in."`
 	Rebuild    rebuildCommand `cmd:"" help:"Load a query or URLs now, and replace what is stored."`
@@ -51,13 +53,17 @@ func exitOnProblems(err error) {
 	}
 }
 
-// parse ends the process if the arguments, the variables or the file are wrong.
-func parse(into *commands, args []string) *kong.Context {
-	parser := kong.Must(into,
+func newParser(into *commands) *kong.Kong {
+	return kong.Must(into,
 		kong.Name("larder"),
 		kong.Description("A caching gateway for slow and rate-limited origins."),
 		kong.DefaultEnvars("LARDER"),
 	)
+}
+
+// parse ends the process if the arguments, the variables or the file are wrong.
+func parse(into *commands, args []string) *kong.Context {
+	parser := newParser(into)
 	dropIdleVariables(parser, args)
 	parsed, err := parser.Parse(args)
 	exitOnProblems(err)
@@ -100,10 +106,15 @@ func (c *serveCommand) Run() error {
 		drain()
 	})
 
-	g, err := gateway.Listen(c.Config, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+	level := new(slog.LevelVar)
+	level.Set(c.LogLevel)
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	reloads := reloadOnHangup(log, level)
+	g, err := gateway.Listen(c.Config, log)
 	if err != nil {
 		return err
 	}
+	go reloads(ctx, g)
 	go gateway.FitHeap(ctx, c.Memory)
 	return g.Serve(ctx)
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/larder-cache/larder/internal/protect"
@@ -33,6 +34,9 @@ type census struct {
 	tagsMu    sync.Mutex
 	tags      int64
 	tagsUntil Instant
+
+	// deploy is nil while the engine's own holds.
+	deploy atomic.Pointer[string]
 
 	mu sync.Mutex
 	// own is what this node last stored.
@@ -92,7 +96,7 @@ var processName = sync.OnceValue(func() string {
 })
 
 func (e *Engine) self() Node {
-	node := Node{Name: processName(), Deploy: e.Deploy, State: "alone"}
+	node := Node{Name: processName(), Deploy: *cmp.Or(e.census.deploy.Load(), &e.Deploy), State: "alone"}
 	e.spacesMu.Lock()
 	for _, s := range e.spaces {
 		node.Entries, node.Bytes = node.Entries+s.entries.Load(), node.Bytes+s.bytes.Load()

@@ -48,6 +48,8 @@ type Engine struct {
 	Log *slog.Logger
 	// Markers remembers the keys whose loads cannot be shared.
 	Markers *Markers
+	// Memos remembers what the keys of URLs were made of.
+	Memos *Memos
 	// Name and Deploy are the cache's.
 	Name, Deploy string
 
@@ -85,6 +87,8 @@ type Engine struct {
 	spacesMu sync.Mutex
 	spaces   map[any]*Space
 	pacers   []*pace.Pacer
+	former   map[label]*Counts // of retired spaces
+	letting  atomic.Pointer[Tenancy]
 
 	purgers purgers
 
@@ -99,6 +103,7 @@ func New(o Options) *Engine {
 	e := &Engine{
 		Log:         o.Logger,
 		Markers:     newMarkers(o.Memory / 512),
+		Memos:       newMemos(o.Memory / 512),
 		carry:       o.Carry,
 		started:     time.Now(),
 		loadTimeout: o.LoadTimeout,
@@ -109,9 +114,10 @@ func New(o Options) *Engine {
 		fates:     newFates(o.Memory / 512),
 		refreshes: workers{limit: o.RefreshWorkers},
 		spaces:    map[any]*Space{},
+		former:    map[label]*Counts{},
 	}
 	e.open, e.shut = context.WithCancel(context.Background())
-	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes()+e.fates.bytes(), o.MaxEntries, e.ledger,
+	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.Memos.bytes()+e.watched.bytes()+e.fates.bytes(), o.MaxEntries, e.ledger,
 		func(key Key) { e.NoteFate(key, ReasonEvicted) })
 	e.noteLogLevel()
 	e.trustedUntil.Store(int64(never))

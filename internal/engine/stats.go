@@ -48,11 +48,16 @@ func (e *Engine) Stats() Stats {
 	e.operations.mu.Unlock()
 
 	e.spacesMu.Lock()
-	for _, s := range e.spaces {
-		counts := s.counts()
-		if addTo(stats.Spaces, s.Name, counts); s.route != "" {
-			addTo(stats.Routes, s.route, counts)
+	add := func(l label, counts *Counts) {
+		if addTo(stats.Spaces, l.name, counts); l.route != "" {
+			addTo(stats.Routes, l.route, counts)
 		}
+	}
+	for _, s := range e.spaces {
+		add(label{s.Name, s.route}, s.counts())
+	}
+	for l, counts := range e.former {
+		add(l, counts)
 	}
 	pacers := slices.Clone(e.pacers)
 	e.spacesMu.Unlock()
@@ -63,7 +68,7 @@ func (e *Engine) Stats() Stats {
 	return stats
 }
 
-func addTo(sums map[string]*Counts, name string, counts *Counts) {
+func addTo[K comparable](sums map[K]*Counts, name K, counts *Counts) {
 	if sums[name] == nil {
 		sums[name] = new(Counts)
 	}
@@ -83,6 +88,11 @@ func (e *Engine) reads() (n int64) {
 	defer e.spacesMu.Unlock()
 	for _, s := range e.spaces {
 		n += s.reads()
+	}
+	for _, counts := range e.former {
+		for _, answers := range counts.Answers {
+			n += answers
+		}
 	}
 	return n
 }

@@ -35,7 +35,9 @@ func (e *Engine) sweep(now Instant) {
 		if e.Closed() {
 			return
 		}
-		if !e.validate(entry) {
+		if entry.key.Space.Retired() {
+			e.Drop(entry)
+		} else if !e.validate(entry) {
 			e.dropInvalid(entry)
 		} else if entry.spent(now) {
 			e.NoteFate(entry.key, staleReason(entry.ownCause()))

@@ -35,9 +35,11 @@ type Edges struct {
 	// Salt keeps apart the tags of caches that share a CDN.
 	Salt ledger.Tag
 	// Reaches reports whether a purge of each of a response's tags would reach its target. It is nil if every CDN knows tags.
-	Reaches func(tags []string, target string) bool
+	// With learn, the tags' paths are remembered for their purge.
+	Reaches func(tags []string, target string, learn bool) bool
 	// Serves is told the tag of each deploy that this process has responses of.
-	Serves func(deploy ledger.Tag)
+	// Once each call for a tag has been withdrawn, the CDNs are purged of it.
+	Serves func(deploy ledger.Tag) (withdraw func())
 }
 
 // Overflow stands for the tags that a response has no room for. It is purged along with any other.
