@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/reasons"
 )
 
 // This file draws advice from the statistics.
@@ -27,7 +28,8 @@ func advise(from *engine.Stats) (advice []Advice) {
 			if subject == "http" { // its routes have been
 				continue
 			}
-			for _, a := range [...]Advice{splitKey(group[subject]), lowHitRatio(group[subject]), unread(group[subject])} {
+			// A key that is split is the cause of a low ratio, and says more.
+			for _, a := range [...]Advice{cmp.Or(splitKey(group[subject]), lowHitRatio(group[subject])), unread(group[subject])} {
 				if a.Subject = subject; a.Text != "" {
 					advice = append(advice, a)
 				}
@@ -54,7 +56,7 @@ func splitKey(c *engine.Counts) Advice {
 		return Advice{}
 	}
 	return Advice{Kind: "split-key", Text: fmt.Sprintf(
-		"%d misses were for a URL that had just been loaded, with another value of %s. If the response does not depend on that, "+
+		"%d misses were for a URL that had just been loaded, with another value of the %s. If the response does not depend on that, "+
 			"keep it out of the key: give the rule scope: public, and name under vary only what counts.", s.Times, s.Part)}
 }
 
@@ -69,8 +71,9 @@ func lowHitRatio(c *engine.Counts) Advice {
 			commonest = reason
 		}
 	}
-	return Advice{Kind: "low-hit-ratio", Text: fmt.Sprintf("Only %d%% of %d reads were answered from the cache. The commonest reason is %q.",
-		100*served/reads, reads, cmp.Or(commonest, engine.ReasonCold))}
+	sentence, fix := reasons.Of(commonest)
+	return Advice{Kind: "low-hit-ratio", Text: fmt.Sprintf("%d%% of %d reads were answered from the cache. The commonest reason for the rest is %q. %s %s",
+		100*served/reads, reads, commonest, sentence, fix)}
 }
 
 func unread(c *engine.Counts) Advice {

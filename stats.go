@@ -144,6 +144,9 @@ type Counts struct {
 	LoadErrors int64         `json:"load_errors"`
 	LoadTime   time.Duration `json:"load_time_ns"`
 
+	// Passes counts the HTTP requests that went to the origin without a load, such as writes.
+	Passes int64 `json:"passes"`
+
 	// Reasons counts the reads that were not hits, by why not, such as "cold", "invalidated" or "set-cookie".
 	// There is a fixed set of them, which docs/explain.md explains.
 	Reasons map[string]int64 `json:"reasons,omitempty"`
@@ -163,7 +166,7 @@ func newCounts(from *engine.Counts) Counts {
 	return Counts{
 		Hits: a[engine.Hit], Misses: a[engine.Miss], Stale: a[engine.Stale], Fallbacks: a[engine.Fallback], Bypasses: a[engine.Bypass], Errors: a[0],
 		MemoryHits: a[engine.Hit] - from.StoreHits, StoreHits: from.StoreHits, StoreErrors: from.StoreErrors,
-		Loads: from.LoadTimes.Count(), LoadErrors: from.Failures, LoadTime: from.LoadTimes.Sum,
+		Loads: from.LoadTimes.Count(), Passes: from.Passes, LoadErrors: from.Failures, LoadTime: from.LoadTimes.Sum,
 		Reasons: from.Reasons, Waits: Histogram(from.Waits), LoadTimes: Histogram(from.LoadTimes),
 		Entries: from.Entries, Bytes: from.Bytes,
 	}

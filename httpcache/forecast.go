@@ -165,7 +165,7 @@ func (f *forecast) whyMissed() (reason, particulars string) {
 	case f.found.varies:
 		return string(forwardVaryMiss), particulars
 	case differences != nil:
-		return "split-key", particulars
+		return reasonSplit, particulars
 	default:
 		return engine.ReasonCold, ""
 	}

@@ -19,6 +19,8 @@ type meter struct {
 	waited bool
 	began  engine.Instant
 	missed string
+	// passed is set if it goes to the origin without a load.
+	passed bool
 }
 
 func (q *request) newMeter() meter {
@@ -44,7 +46,7 @@ func (m *meter) wait(now engine.Instant) {
 }
 
 func (m *meter) count(e *engine.Engine, o *outcome, fromStore bool) {
-	c := engine.Count{Status: o.status, FromStore: fromStore, Waited: m.waited, Reason: cmp.Or(string(o.detail), m.missed, string(o.forward), engine.ReasonCold)}
+	c := engine.Count{Status: o.status, FromStore: fromStore, Waited: m.waited, Passed: m.passed, Reason: cmp.Or(string(o.detail), m.missed, string(o.forward), engine.ReasonCold)}
 	if m.waited {
 		c.Took = e.Now() - m.began
 	}
@@ -64,32 +66,19 @@ func (x *exchange) noteMiss(key engine.Key, found finding) {
 	if x.meter.missed != engine.ReasonCold || x.call != nil || (x.personal && x.tokens == 0) || (x.route.scope == "" && !found.varies) {
 		return
 	}
-	var urlBuffer, linesBuffer keyBuffer
-	url, lines := x.appendURL(urlBuffer[:0]), linesBuffer[:0]
-	if x.route.scope != "" {
-		lines = x.appendKeyedLines(lines)
-	}
-	for _, name := range found.vary {
-		lines = appendLine(lines, name, strings.Join(x.Header[name], "; "))
-	}
-	if x.personal {
-		for name, value := range fieldLines(borrow(lines)) {
-			if name != "Cookie" && credentialOf(name) != 0 {
-				url = append(url, value...)
-			}
+	var buffer keyBuffer
+	url := x.appendSubject(buffer[:0])
+	for _, name := range credentialHeaders {
+		if x.personal && name != "Cookie" {
+			url = appendParts(url, x.Header[name]...)
 		}
 	}
-	x.route.space.NoteVariant(borrow(url), func(yield func(name, value string) bool) {
-		for name, value := range fieldLines(borrow(lines)) {
-			if name != "Cookie" && !yield("the header "+name, value) {
-				return
-			}
-			for cookie, text := range cookies([]string{value}) {
-				// One without a name is all value, which may be a secret.
-				if name == "Cookie" && cookie != text && !yield("the cookie "+cookie, text) {
-					return
-				}
-			}
-		}
-	})
+	if x.route.space.NoteVariant(borrow(url), func(note func(name, value string)) {
+		x.ingredients(found.vary, func(i ingredient) { note(i.label(), i.value) })
+	}) {
+		x.meter.missed = reasonSplit
+	}
 }
+
+// reasonSplit is that of a miss whose URL has just been loaded under another key.
+const reasonSplit = "split-key"

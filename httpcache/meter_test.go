@@ -12,6 +12,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/httpcache"
+	"github.com/larder-cache/larder/internal/explain"
 )
 
 // meteredSite sets a cookie under /login, and varies on Cookie under /varied. ask takes header names and values in turn.
@@ -56,7 +57,7 @@ func TestStatsAreByRouteAndReason(t *testing.T) {
 	stats := cache.Stats()
 	ruled, plain := stats.Routes["/p/{id}"], stats.Routes[larder.NoRule]
 	if ruled.Hits != 1 || !maps.Equal(ruled.Reasons, map[string]int64{"cold": 2, "invalidated": 1}) ||
-		!maps.Equal(plain.Reasons, map[string]int64{"set-cookie": 2, "method": 1}) || len(stats.Routes) != 2 {
+		!maps.Equal(plain.Reasons, map[string]int64{"set-cookie": 2, "method": 1}) || plain.Passes != 1 || plain.Loads != 2 || len(stats.Routes) != 2 {
 		t.Errorf("routes: %+v", stats.Routes)
 	}
 	var waits int64
@@ -82,7 +83,7 @@ func TestAdviceNamesWhatSplitsAKey(t *testing.T) {
 		"many users":       {httpcache.ScopeUser, "/p/1", func(n string) []string { return []string{"Authorization", n} }, ""},
 		"left out":         {httpcache.ScopePublic, "/p/1", func(n string) []string { return []string{"Cookie", "visit=" + n} }, ""},
 		"many URLs":        {httpcache.ScopeAuto, "/p/", func(n string) []string { return []string{"Cookie", "visit=" + n} }, ""},
-		"a nameless one":   {httpcache.ScopeAuto, "/p/1", func(n string) []string { return []string{"Cookie", "secret" + n} }, ""},
+		"a nameless one":   {httpcache.ScopeAuto, "/p/1", func(n string) []string { return []string{"Cookie", "secret" + n} }, "another value of the cookie " + explain.NameOf("secret")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cache, ask := meteredSite(t, c.scope)

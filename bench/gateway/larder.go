@@ -6,21 +6,59 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/larder-cache/larder/httpcache"
 )
 
 // Larder gets no tuning: its defaults are what is being measured.
-func prepareLarder(at site) ([]string, error) {
+func prepareLarder(at site) ([]string, error) { return larderCommand(at, "127.0.0.1:0") }
+
+// prepareWatched has the admin API asked, until the server ends, as by an open dashboard and
+// by a Prometheus that scrapes every second.
+func prepareWatched(at site) ([]string, error) {
+	admin, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		client := http.Client{Timeout: 10 * time.Second}
+		for second, started := 0, false; ; second++ {
+			time.Sleep(time.Second)
+			paths := []string{"/metrics", "/v1/stats"}
+			if second%5 == 0 {
+				paths = append(paths, "/v1/survey")
+			}
+			for _, path := range paths {
+				response, err := client.Get("http://" + admin + path)
+				if err != nil && started {
+					return
+				} else if err != nil {
+					break
+				}
+				_, _ = io.Copy(io.Discard, response.Body)
+				_ = response.Body.Close()
+				if started = true; response.StatusCode != http.StatusOK {
+					log.Panicf("%s answered %s", path, response.Status)
+				}
+			}
+		}
+	}()
+	return larderCommand(at, admin)
+}
+
+func larderCommand(at site, admin string) ([]string, error) {
 	argv := []string{
 		at.rig.larderBinary, "serve",
 		"--origin", "http://" + at.origin().addr,
 		"--listen", at.addr,
-		"--admin", "off",
+		"--admin", admin,
 		"--memory", fmt.Sprintf("%dMiB", at.rig.budget/mib),
 	}
 	var config []byte

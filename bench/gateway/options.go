@@ -53,7 +53,8 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.duration, "duration", 3*time.Second, "length of a round, in whole seconds")
 	flags.StringVar(&o.larderBinary, "larder", "", "a larder `binary` to measure (default: build the checkout)")
 	budget := flags.String("memory", "256MiB", "every server's cache `size`, in MiB or GiB")
-	serverList := flags.String("servers", strings.Join(serverNames, ","), "comma-separated `names`")
+	serverList := flags.String("servers", strings.Join(slices.DeleteFunc(slices.Clone(serverNames), isLarderVariant), ","),
+		"comma-separated `names`; also "+watchedName+" and "+unwatchedName)
 	scenarioList := flags.String("scenarios", basicGroup+","+memoryScenario,
 		"comma-separated `names` of groups ("+strings.Join(groupNames, ", ")+") or of scenarios ("+strings.Join(scenarioNames, ", ")+")")
 	if err := flags.Parse(args); err != nil {
@@ -92,7 +93,7 @@ func parseOptions(args []string) (options, error) {
 	}
 	// A server that takes no part need not be installed or built.
 	o.servers = slices.DeleteFunc(o.servers, func(s server) bool {
-		takesPart := slices.ContainsFunc(o.scenarios, func(sc scenario) bool { return slices.Contains(sc.servers, s.name) })
+		takesPart := slices.ContainsFunc(o.scenarios, func(sc scenario) bool { return sc.has(s.name) })
 		return !takesPart && (s.name != larderName || !o.measureMemory)
 	})
 	return o, nil
@@ -108,8 +109,14 @@ func (o options) hasGraphQL() bool {
 
 func (o options) serversFor(sc scenario) []server {
 	return slices.DeleteFunc(slices.Clone(o.servers), func(s server) bool {
-		return !slices.Contains(sc.servers, s.name) || (s.name == socketName && (sc.http2 || sc.originShare() > 0))
+		return !sc.has(s.name) || (s.name == socketName && (sc.http2 || sc.originShare() > 0))
 	})
+}
+
+func isLarderVariant(name string) bool { return name == watchedName || name == unwatchedName }
+
+func (sc scenario) has(server string) bool {
+	return slices.Contains(sc.servers, server) || (isLarderVariant(server) && slices.Contains(sc.servers, larderName))
 }
 
 func parseNames(kind, list string, known []string) (map[string]bool, error) {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -55,7 +56,7 @@ func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 		return nil, err
 	}
 
-	if r.includes(larderName) && r.larderBinary == "" {
+	if slices.ContainsFunc(r.servers, func(s server) bool { return s.name == larderName || isLarderVariant(s.name) }) && r.larderBinary == "" {
 		r.larderBinary = filepath.Join(r.dir, "larder")
 		if err := buildLarder(ctx, r.larderBinary); err != nil {
 			return nil, err

@@ -8,7 +8,11 @@ import (
 )
 
 const (
-	larderName  = "larder"
+	larderName = "larder"
+	// These two show what the admin API costs. They run only if they are named, beside larder.
+	watchedName   = "larder-watched"
+	unwatchedName = "larder-no-admin"
+
 	varnishName = "varnish"
 	nginxName   = "nginx"
 	socketName  = "socket"
@@ -29,6 +33,8 @@ type server struct {
 
 var allServers = []server{
 	{larderName, prepareLarder},
+	{watchedName, prepareWatched},
+	{unwatchedName, func(at site) ([]string, error) { return larderCommand(at, "off") }},
 	{varnishName, prepareVarnish},
 	{nginxName, prepareNginx},
 	{socketName, prepareSocket},

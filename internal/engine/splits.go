@@ -2,7 +2,6 @@ package engine
 
 import (
 	"hash/maphash"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 type splits struct {
 	mu     sync.Mutex
 	recent []variant
+	parts  []uint32 // room for the next variant's
 	// variants counts the misses that differed from that, and blamed the times that each part did.
 	variants int64
 	blamed   map[string]int64
@@ -41,33 +41,33 @@ type Split struct {
 	Times, Variants int64
 }
 
-// NoteVariant is given the parts of a key that had no entry, by name and value. It keeps no value.
-func (t *Tally) NoteVariant(url string, parts iter.Seq2[string, string]) {
+// NoteVariant is given the parts of a key that had no entry, by name and value, and keeps
+// no value. It reports whether they differ from those of the last miss for the URL.
+func (t *Tally) NoteVariant(url string, parts func(note func(name, value string))) (differs bool) {
 	s := &t.splits
-	if !s.mu.TryLock() {
-		return // a sample will do
-	}
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.recent == nil {
 		s.recent, s.blamed = make([]variant, recentURLs), map[string]int64{}
 	}
 	hash := maphash.String(splitSeed, url)
-	last, differs := &s.recent[hash%recentURLs], false
-	hashes := make([]uint32, 0, maxParts)
-	for name, value := range parts {
-		part := uint32(maphash.String(splitSeed, name) ^ maphash.String(splitSeed, value))
-		if last.url == hash && !slices.Contains(last.parts, part) {
+	last := &s.recent[hash%recentURLs]
+	s.parts = s.parts[:0]
+	parts(func(name, value string) {
+		if len(s.parts) == maxParts {
+			return
+		}
+		part := uint32(maphash.String(splitSeed, name) - 3*maphash.String(splitSeed, value))
+		if s.parts = append(s.parts, part); last.url == hash && !slices.Contains(last.parts, part) {
 			differs = true
 			s.blame(name[:min(len(name), maxPartName)])
 		}
-		if hashes = append(hashes, part); len(hashes) == maxParts {
-			break
-		}
-	}
+	})
 	if differs {
 		s.variants++
 	}
-	last.url, last.parts = hash, append(last.parts[:0], hashes...)
+	last.url, last.parts, s.parts = hash, s.parts, last.parts
+	return differs
 }
 
 func (s *splits) blame(name string) {

@@ -14,11 +14,11 @@ type Tally struct {
 	// Name is set in that of a GraphQL operation.
 	Name string
 
-	hits                   stripedCounter
-	answers                [statusCount]atomic.Int64
-	reasons                [maxReasons]atomic.Int64
-	waits                  liveHistogram
-	storeHits, storeErrors atomic.Int64
+	hits                           stripedCounter
+	answers                        [statusCount]atomic.Int64
+	reasons                        [maxReasons]atomic.Int64
+	waits                          liveHistogram
+	storeHits, storeErrors, passes atomic.Int64
 
 	loadTimes      liveHistogram
 	failures       atomic.Int64
@@ -38,6 +38,8 @@ type Count struct {
 	Reason string
 	// FromStore is set for a hit that waited for the store.
 	FromStore bool
+	// Passed is set for a request that went to the origin without a load.
+	Passed bool
 	// Waited is set if memory could not answer, and Took is then how long the read took.
 	Waited bool
 	Took   time.Duration
@@ -47,6 +49,9 @@ type Count struct {
 func (t *Tally) Count(c Count) {
 	if c.Waited {
 		t.waits.observe(c.Took)
+	}
+	if c.Passed {
+		t.passes.Add(1)
 	}
 	if c.Status != Hit {
 		t.answers[c.Status].Add(1)
@@ -64,7 +69,7 @@ type Counts struct {
 	Reasons                map[string]int64
 	Waits, LoadTimes       Histogram
 	StoreHits, StoreErrors int64
-	Failures               int64
+	Failures, Passes       int64
 	Entries, Bytes         int64
 	Invalidated, Unread    int64
 	// Split is that of the tally with the most variants.
@@ -85,7 +90,7 @@ func (c *Counts) Add(other *Counts) {
 	c.Waits.Add(other.Waits)
 	c.LoadTimes.Add(other.LoadTimes)
 	c.StoreHits, c.StoreErrors, c.Failures = c.StoreHits+other.StoreHits, c.StoreErrors+other.StoreErrors, c.Failures+other.Failures
-	c.Entries, c.Bytes = c.Entries+other.Entries, c.Bytes+other.Bytes
+	c.Entries, c.Bytes, c.Passes = c.Entries+other.Entries, c.Bytes+other.Bytes, c.Passes+other.Passes
 	c.Invalidated, c.Unread = c.Invalidated+other.Invalidated, c.Unread+other.Unread
 	if other.Split.Variants > c.Split.Variants {
 		c.Split = other.Split
@@ -97,7 +102,7 @@ func (t *Tally) counts() *Counts {
 	c := &Counts{
 		StoreHits:   t.storeHits.Load(), // before the hits, which are counted first and include these
 		StoreErrors: t.storeErrors.Load(), Failures: t.failures.Load(), Entries: t.entries.Load(), Bytes: t.bytes.Load(),
-		Unread: t.unread.Load(), Invalidated: t.invalidated.Load(),
+		Passes: t.passes.Load(), Unread: t.unread.Load(), Invalidated: t.invalidated.Load(),
 		Waits: t.waits.read(), LoadTimes: t.loadTimes.read(), Split: t.splits.worst(), Reasons: map[string]int64{},
 	}
 	for status := range t.answers {

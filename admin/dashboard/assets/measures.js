@@ -12,14 +12,8 @@ export const share = (part, all) => (all > 0 ? Math.min(part / all, 1) : null)
 /** @param {Counts} c */
 export const hitRatio = (c) => share(c.hits + c.stale, reads(c))
 
-/**
- * Most HTTP requests that bypass the cache reach the origin without a load. One whose response turns out not to be
- * storable is counted as both, so bypasses add no more than the reads that neither a hit nor a load accounts for.
- * @param {Stats} stats
- */
-export function originCalls({ loads, queries: { http } }) {
-  return loads + (http ? Math.min(http.bypasses, Math.max(reads(http) - http.hits - http.loads, 0)) : 0)
-}
+/** @param {Stats} stats */
+export const originCalls = (stats) => stats.loads + stats.passes
 
 /** @param {Stats} stats */
 export const memoryUsed = (stats) => stats.bytes + stats.overhead_bytes + stats.in_flight_bytes

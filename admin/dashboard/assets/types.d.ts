@@ -20,6 +20,7 @@ export interface Counts {
   store_hits: number
   store_errors: number
   loads: number
+  passes: number
   load_errors: number
   reasons?: Record<string, number>
   waits: Histogram
