@@ -28,6 +28,7 @@ type commands struct {
 	Warm       warmCommand    `cmd:"" help:"Fill the cache from a URL list or a sitemap."`
 	Export     exportCommand  `cmd:"" help:"Write the pages of a URL list or a sitemap to static files."`
 	Outbox     outboxCommand  `cmd:"" help:"Work with the Postgres outbox."`
+	Demo       demoCommand    `cmd:"" help:"Run a slow shop API, a gateway and traffic on this machine, to try Larder out."`
 	Version    versionCommand `cmd:"" help:"Print the version."`
 }
 
