@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -31,7 +30,7 @@ type adminFlags struct {
 // within runs work under the timeout.
 func (c *adminFlags) within(work func(context.Context) error) error {
 	if c.Timeout <= 0 {
-		return fmt.Errorf("--timeout is %v; it must be positive", c.Timeout)
+		return usagef("--timeout is %v; it must be positive", c.Timeout)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout)
 	defer cancel()
@@ -42,13 +41,7 @@ func (c *adminFlags) within(work func(context.Context) error) error {
 	return err
 }
 
-func (c *adminFlags) print(answer any, text string) (err error) {
-	if c.JSON {
-		return json.NewEncoder(os.Stdout).Encode(answer)
-	}
-	_, err = fmt.Println(text)
-	return err
-}
+func (c *adminFlags) print(answer any, text string) error { return show(c.JSON, answer, text) }
 
 // adminURL takes the address that serve listens on, or the URL under which an application has mounted the API.
 func (c *adminFlags) adminURL() (*url.URL, error) {
@@ -58,7 +51,7 @@ func (c *adminFlags) adminURL() (*url.URL, error) {
 	}
 	u, err := url.Parse(address)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {
-		return nil, errors.New("--admin must be an address such as 127.0.0.1:8081, or an http:// or https:// URL without a password or a query")
+		return nil, usagef("--admin must be an address such as 127.0.0.1:8081, or an http:// or https:// URL without a password or a query")
 	}
 	return u, nil
 }
@@ -85,7 +78,7 @@ func (c *adminFlags) post(ctx context.Context, verb string, body, answer any) er
 	request.Header.Set("Content-Type", "application/json")
 	token := strings.TrimSpace(c.AdminToken)
 	if !httpguts.ValidHeaderFieldValue(token) {
-		return errors.New("the admin token holds a line break or a control character")
+		return usagef("the admin token holds a line break or a control character")
 	} else if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}

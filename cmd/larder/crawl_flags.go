@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,6 +31,7 @@ type crawlFlags struct {
 var shownFlags = map[string][]string{
 	"warm":       {"origin", "config", "store", "budget-requests", "budget-per"},
 	"export":     {"origin", "config", "store", "budget-requests", "budget-per"},
+	"health":     {"config", "admin", "listen"},
 	"invalidate": {"config", "admin", "admin-token", "store", "name"},
 	"expire":     {"config", "admin", "admin-token", "store", "name"},
 	"rebuild":    {"config", "admin", "admin-token"},
@@ -65,7 +64,7 @@ func (c *crawlFlags) ownGateway(parsed *kong.Context) (bool, error) {
 		return c.Origin != "" && c.Gateway == "", nil
 	}
 	if isGiven(parsed, "gateway") {
-		return false, errors.New("give either --gateway, for a running gateway, or --origin, for one inside this command")
+		return false, usagef("give either --gateway, for a running gateway, or --origin, for one inside this command")
 	}
 	return true, nil
 }
@@ -73,11 +72,11 @@ func (c *crawlFlags) ownGateway(parsed *kong.Context) (bool, error) {
 func (c *crawlFlags) check() error {
 	switch {
 	case len(c.Lists)+len(c.URL) == 0:
-		return errors.New("give a URL list, a sitemap, - for standard input, or --url")
+		return usagef("give a URL list, a sitemap, - for standard input, or --url")
 	case c.Concurrency < 1 || c.Concurrency > 1024:
-		return fmt.Errorf("--concurrency is %d; it must be from 1 to 1024", c.Concurrency)
+		return usagef("--concurrency is %d; it must be from 1 to 1024", c.Concurrency)
 	case c.Timeout < 0:
-		return fmt.Errorf("--timeout is %v; use 0 for no limit", c.Timeout)
+		return usagef("--timeout is %v; use 0 for no limit", c.Timeout)
 	}
 	return nil
 }
@@ -88,7 +87,7 @@ func (c *crawlFlags) header() (http.Header, error) {
 	for i, line := range c.Header {
 		name, value, ok := strings.Cut(strings.TrimSpace(line), ":")
 		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("--header number %d is not of the form 'Name: value'", i+1)
+			return nil, usagef("--header number %d is not of the form 'Name: value'", i+1)
 		}
 		header.Add(name, strings.TrimSpace(value))
 	}
@@ -98,7 +97,7 @@ func (c *crawlFlags) header() (http.Header, error) {
 func parseSite(flag, text string) (urllist.Address, error) {
 	site, err := urllist.Parse(text)
 	if err != nil || site.Host == "" || site.Target != "/" {
-		return site, fmt.Errorf("%s must be a scheme and a host, such as https://example.com, without a password or a path", flag)
+		return site, usagef("%s must be a scheme and a host, such as https://example.com, without a password or a path", flag)
 	}
 	return site, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -22,7 +21,7 @@ type route struct {
 func (c *crawlFlags) listenAddress() (urllist.Address, error) {
 	host, port, err := net.SplitHostPort(c.Listen)
 	if err != nil {
-		return urllist.Address{}, errors.New("--listen must be an address such as 127.0.0.1:8080")
+		return urllist.Address{}, usagef("--listen must be an address such as 127.0.0.1:8080")
 	}
 	scheme := "http://"
 	if c.TLSCert != "" {

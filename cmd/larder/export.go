@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/alecthomas/kong"
@@ -20,7 +19,7 @@ type exportCommand struct {
 
 func (c *exportCommand) Run(parsed *kong.Context) error {
 	if c.Out == "" {
-		return errors.New("--out must name a folder")
+		return usagef("--out must name a folder")
 	}
 	header, err := c.header()
 	if err != nil {

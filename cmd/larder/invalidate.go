@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -30,7 +29,7 @@ func (c *markCommand) Run(parsed *kong.Context) error {
 	s := &selection.Selection{Tags: append(c.Tags, c.Tag...), URLs: c.URL, Users: c.User, Queries: c.Query, All: c.All}
 	counts := s.Counts()
 	if counts == (selection.Counts{}) {
-		return errors.New("nothing is selected: give a tag, or --url, --user, --query or --all")
+		return usagef("nothing is selected: give a tag, or --url, --user, --query or --all")
 	}
 	direct, err := c.goesToStore(parsed)
 	if err != nil {
@@ -53,15 +52,15 @@ func (c *markCommand) goesToStore(parsed *kong.Context) (bool, error) {
 	hasStore := strings.TrimSpace(c.Store) != ""
 	switch byAdmin, byStore := isGiven(parsed, "admin") && c.Admin != "off", isGiven(parsed, "store"); {
 	case byAdmin && byStore:
-		return false, errors.New("give either --admin, for a running gateway or application, or --store")
+		return false, usagef("give either --admin, for a running gateway or application, or --store")
 	case !hasStore && (byStore || c.Admin == "off"):
-		return false, errors.New("give the address of an admin API as --admin, or a store's URL as --store")
+		return false, usagef("give the address of an admin API as --admin, or a store's URL as --store")
 	case byStore || c.Admin == "off":
 		return true, nil
 	case !byAdmin && os.Getenv("LARDER_ADMIN") == "" && hasStore && os.Getenv("LARDER_STORE") != "":
 		return true, nil
 	case isGiven(parsed, "name"):
-		return false, errors.New("--name goes with --store; an admin API serves one cache")
+		return false, usagef("--name goes with --store; an admin API serves one cache")
 	}
 	return false, nil
 }
@@ -95,12 +94,12 @@ type rebuildCommand struct {
 
 func (c *rebuildCommand) Run(parsed *kong.Context) error {
 	if isGiven(parsed, "store") || c.Admin == "off" {
-		return errors.New("only a running gateway or application can rebuild; give the address of its admin API as --admin")
+		return usagef("only a running gateway or application can rebuild; give the address of its admin API as --admin")
 	}
 	var keys []json.RawMessage
 	for i, key := range c.Key {
 		if keys = append(keys, json.RawMessage(key)); !json.Valid(keys[i]) {
-			return fmt.Errorf(`--key number %d is not JSON; a string needs its quotes, as in --key '"tea"'`, i+1)
+			return usagef(`--key number %d is not JSON; a string needs its quotes, as in --key '"tea"'`, i+1)
 		}
 	}
 	var answer struct {

@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,51 +25,6 @@ func (s *server) finds(pairs ...string) {
 		if got := get(s.t, s.url+target, "").Header.Get("X-Cache"); got != want {
 			s.t.Errorf("%s: got %s; want %s", target, got, want)
 		}
-	}
-}
-
-func TestCommandsThroughTheAdminAPI(t *testing.T) {
-	t.Parallel()
-	s := serve(t, "LARDER_ADMIN_TOKEN=hunter2 --origin "+serveOrigin(t, taggedSite))
-	to := " LARDER_ADMIN_TOKEN=hunter2 --admin " + strings.TrimPrefix(s.admin, "http://")
-	s.finds("/a=MISS", "/b=MISS", "/c=MISS", "/d=MISS")
-	expect(t, "invalidate a --tag b --url /c --user ann --query menu"+to, 0, "invalidated 2 tags, 1 URL, 1 user, 1 query\n")
-	s.finds("/a=MISS", "/b=MISS", "/c=MISS", "/d=HIT")
-	expect(t, "rebuild --url /a --url "+s.url+"/e"+to, 0, "rebuilt 2\n")
-	s.finds("/e=HIT")
-	expect(t, "expire --all --json LARDER_ADMIN_TOKEN=hunter2 --admin "+s.admin, 0, `{"all":true,"tags":0,"urls":0}`)
-	s.finds("/d=STALE")
-
-	expect(t, "invalidate --url shop.test/a"+to, 1, "400: urls[0]", "a URL must start")
-	expect(t, "rebuild --query menu --key 1"+to, 1, "no query has that name")
-	expect(t, "invalidate a --admin "+s.admin, 1, "needs a token")
-	expect(t, "invalidate a LARDER_ADMIN_TOKEN=wrong --admin "+s.admin, 1, "refused the token")
-	expect(t, "invalidate a --admin "+s.url, 1, "not as Larder's admin API does")
-}
-
-func TestCommandsExplainWhyNothingHappened(t *testing.T) {
-	t.Parallel()
-	silent := serveOrigin(t, func(_ http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
-		<-r.Context().Done()
-	})
-	stopped, missing := httptest.NewServer(nil), filepath.Join(t.TempDir(), "cache.db")
-	stopped.Close()
-	expect(t, "invalidate a --admin "+stopped.URL, 1, "no admin API could be reached")
-	for line, want := range map[string]string{
-		"invalidate --admin " + silent:                               "nothing is selected",
-		"expire a --timeout 50ms --admin " + silent:                  "no answer within the --timeout of 50ms",
-		"expire a --name shop --admin " + silent:                     "--name goes with --store",
-		"expire a --store sqlite:" + missing + " --admin " + silent:  "give either",
-		"expire a --admin off":                                       "give the address",
-		"expire a --store sqlite:" + missing:                         "no such SQLite file",
-		"rebuild --query menu --key tea --admin " + silent:           "is not JSON",
-		"rebuild --query menu --admin off --store sqlite:" + missing: "only a running",
-	} {
-		expect(t, line, 1, want)
-	}
-	if _, err := os.Stat(missing); err == nil {
-		t.Error("the store's file was created")
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -30,6 +29,10 @@ type commands struct {
 	Outbox     outboxCommand  `cmd:"" help:"Work with the Postgres outbox."`
 	Demo       demoCommand    `cmd:"" help:"Run a slow shop API, a gateway and traffic on this machine, to try Larder out."`
 	Version    versionCommand `cmd:"" help:"Print the version."`
+
+	Health     healthCommand     `cmd:"" help:"Succeed if a gateway is running, as a container's health check."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
 }
 
 func main() {
@@ -63,7 +66,7 @@ func parse(into *commands, args []string) *kong.Context {
 	exitOnProblems(err)
 	if err != nil {
 		// It may quote an argument, such as a store's URL that has lost its flag.
-		parser.Fatalf("%s", keys.Redact(err.Error()))
+		parser.FatalIfErrorf(usagef("%s", keys.Redact(err.Error())))
 	}
 	return parsed
 }
@@ -106,15 +109,4 @@ func (c *serveCommand) Run() error {
 	}
 	go gateway.FitHeap(ctx, c.Memory)
 	return g.Serve(ctx)
-}
-
-type versionCommand struct{}
-
-func (versionCommand) Run() error {
-	version := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version + " " + info.GoVersion
-	}
-	_, err := fmt.Println("larder", version)
-	return err
 }

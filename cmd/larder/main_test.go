@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -128,20 +127,6 @@ func serveOrigin(t *testing.T, handler http.HandlerFunc) string {
 	return origin.URL
 }
 
-func TestServeCachesWithOnlyAnOrigin(t *testing.T) {
-	s := serve(t, "--origin "+serveOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Cache-Control", "max-age=3600")
-		io.WriteString(w, "page")
-	}))
-	for _, want := range []string{"MISS", "HIT", "HIT"} {
-		response := get(t, s.url, "")
-		body, err := io.ReadAll(response.Body)
-		if got := response.Header.Get("X-Cache"); err != nil || got != want || string(body) != "page" {
-			t.Errorf("got %s %q, %v; want %s", got, body, err, want)
-		}
-	}
-}
-
 func TestFlagBeatsVariableBeatsDefault(t *testing.T) {
 	origin := "LARDER_ORIGIN=" + serveOrigin(t, http.NotFound) + " LARDER_ADMIN_TOKEN=from-variable "
 	for line, want := range map[string]int64{
@@ -163,19 +148,6 @@ func TestFlagBeatsVariableBeatsDefault(t *testing.T) {
 	}
 }
 
-func TestHelpAndVersion(t *testing.T) {
-	for line, want := range map[string]string{
-		"":                                `(?s)^Usage: larder <command>.*serve.*version`,
-		"--help":                          `(?s)^Usage: larder <command>.*serve.*version`,
-		"serve -h LARDER_ADMIN_TOKEN=abc": `(?s)^Usage: larder serve --origin=URL.*--listen="127.0.0.1:8080".*--admin-token=TOKEN`,
-		"version LARDER_MEMORY=lots":      `^larder \S+ go\S+.*\n$`,
-	} {
-		if stdout, stderr, status := run(t, line); status != 0 || stderr != "" || !regexp.MustCompile(want).MatchString(stdout) {
-			t.Errorf("%q: status %d, %q, %q", line, status, stdout, stderr)
-		}
-	}
-}
-
 func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
 	help, _, _ := run(t, "serve --help")
 	manual, err := os.ReadFile("../../docs/gateway.md")
@@ -191,29 +163,6 @@ func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
 		}
 		if row := "| `--" + flag[1] + "` | `" + variable + "` |"; !strings.Contains(string(manual), row) {
 			t.Errorf("docs/gateway.md has no row %s", row)
-		}
-	}
-}
-
-func TestErrorIsOneLineThatNamesItsCause(t *testing.T) {
-	const valid = "serve --origin http://shop.test LARDER_ADMIN_TOKEN=hunter2 "
-	for line, want := range map[string]string{
-		"serve":                                           "missing flags: --origin",
-		"serve LARDER_ORIGIN=":                            "missing flags: --origin",
-		"sevre":                                           `did you mean "serve"?`,
-		"serve --origin shop.test":                        "--origin must be a URL",
-		"serve --origin http://a:hunter2@b":               "must not hold a user name or password",
-		valid + "--admin-tokn=hunter2":                    `did you mean "--admin-token"?`,
-		valid + "--idle-timeout 5":                        "--idle-timeout: expected duration",
-		valid + "--log-level loud":                        "--log-level",
-		valid + "LARDER_MEMORY=lots":                      `is not a size such as 512MiB or 1.5GB (from envar LARDER_MEMORY="lots")`,
-		valid + "LARDER_TRUSTED_PROXIES=::1,x":            `"x" is not an IP address`,
-		valid + "--admin 192.0.2.1:1 LARDER_ADMIN_TOKEN=": "needs a token: set LARDER_ADMIN_TOKEN",
-	} {
-		stdout, stderr, status := run(t, line)
-		if status == 0 || stdout != "" || !strings.HasPrefix(stderr, "larder: error: ") || !strings.Contains(stderr, want) ||
-			strings.Count(stderr, "\n") != 1 || strings.Contains(stderr, "hunter2") {
-			t.Errorf("%q: status %d, %q, %q; want %q", line, status, stdout, stderr, want)
 		}
 	}
 }

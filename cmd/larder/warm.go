@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -20,7 +18,7 @@ func (c *warmCommand) Run(parsed *kong.Context) error {
 	var languages []string
 	for _, language := range c.Language {
 		if !httpguts.ValidHeaderFieldValue(language) {
-			return fmt.Errorf("--language %q is not a value such as de or en-GB,en;q=0.9", language)
+			return usagef("--language %q is not a value such as de or en-GB,en;q=0.9", language)
 		}
 		if language = strings.TrimSpace(language); !slices.Contains(languages, language) {
 			languages = append(languages, language)
@@ -31,7 +29,7 @@ func (c *warmCommand) Run(parsed *kong.Context) error {
 		return err
 	}
 	if len(languages) > 0 && header["Accept-Language"] != nil {
-		return errors.New("give either --language or an Accept-Language in --header")
+		return usagef("give either --language or an Accept-Language in --header")
 	}
 	own, err := c.ownGateway(parsed)
 	if err != nil {
@@ -39,7 +37,7 @@ func (c *warmCommand) Run(parsed *kong.Context) error {
 	}
 	if own && strings.TrimSpace(c.Store) == "" {
 		if isGiven(parsed, "origin") {
-			return errors.New("--origin without --store would warm nothing, since the cache would end with this command: give --store, or --gateway for a running gateway")
+			return usagef("--origin without --store would warm nothing, since the cache would end with this command: give --store, or --gateway for a running gateway")
 		}
 		own = false // these are the settings of a gateway that runs elsewhere
 	}

@@ -174,28 +174,6 @@ func TestWarmSendsItsHeaders(t *testing.T) {
 	}
 }
 
-func TestMistakesAreFoundBeforeAnythingIsFetched(t *testing.T) {
-	var calls atomic.Int32
-	server := serveOrigin(t, func(http.ResponseWriter, *http.Request) { calls.Add(1) })
-	warm := "warm --url /a --gateway " + server + " "
-	for line, want := range map[string]string{
-		"warm --gateway " + server:                  "give a URL list",
-		"warm --url /a --origin " + server:          "would warm nothing",
-		warm + listOf(t, "/a", "b?key=hunter2"):     "list.txt:2: not a URL",
-		warm + "--origin " + server:                 "either --gateway",
-		warm + "--header Bearer-hunter2":            "--header number 1",
-		warm + "--site shop.test":                   "--site must be",
-		warm + "--concurrency 0":                    "--concurrency is 0",
-		warm + "--timeout 1ns":                      "--timeout of 1ns passed",
-		"export --url /a --out= --origin " + server: "--out",
-	} {
-		expect(t, line, 1, want)
-	}
-	if calls.Load() != 0 {
-		t.Errorf("%d requests were made", calls.Load())
-	}
-}
-
 func TestHelpHidesTheFlagsOfServeAndTheManualHasTheRest(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/warm.md")
 	must(t, err)

@@ -55,6 +55,7 @@ func (c *Config) BeforeResolve(ctx *kong.Context) error {
 // AfterApply stops a command whose file was not read whole, even one that starts no gateway.
 // It waits until now so that the error can have the problems of the other settings too.
 func (c *Config) AfterApply() error {
+	c.lowerDefaultMemory()
 	if c.file.parsed != nil && len(c.file.parsed.Problems) > 0 {
 		return c.Check()
 	}

@@ -52,6 +52,9 @@ func Listen(config Config, log *slog.Logger) (*Gateway, error) {
 	for _, warning := range problems {
 		log.Warn(warning.Text, "at", warning.Place())
 	}
+	if err := config.checkContainer(log); err != nil {
+		return nil, config.locate(err)
+	}
 	g := &Gateway{config: config, log: log}
 	if err := g.openCache(); err != nil {
 		return nil, config.locate(err)
