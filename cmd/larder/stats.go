@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 
@@ -18,7 +17,7 @@ type statsCommand struct {
 
 func (c *statsCommand) Run(parsed *kong.Context) error {
 	if isGiven(parsed, "store") || c.Admin == "off" {
-		return errors.New("only a running gateway or application has statistics; give the address of its admin API as --admin")
+		return usagef("only a running gateway or application has statistics; give the address of its admin API as --admin")
 	}
 	// Kept as it came, so that --json has the fields of a newer server too.
 	var answer json.RawMessage

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net"
@@ -13,6 +14,8 @@ import (
 	"testing/synctest"
 
 	"go.uber.org/goleak"
+
+	"github.com/larder-cache/larder"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -83,6 +86,22 @@ func TestTrafficHitsEverywhereButTheSplitRoute(t *testing.T) {
 	}
 	if hits["GET offers"] > 0 || calls["GET offers"] == 0 || calls["POST products"] == 0 {
 		t.Errorf("hits are %v, of %v", hits, calls)
+	}
+}
+
+func TestSplitRouteEarnsAdvice(t *testing.T) {
+	d := start(t, Config{})
+	for visitors, offers := newTraffic(d.Gateway, d.Shop, 1), 0; offers < 100; {
+		if next := visitors.next(); strings.HasSuffix(next.url, "/offers") {
+			d.ask(t, next)
+			offers++
+		}
+	}
+	_, body := d.ask(t, call{method: "GET", url: d.Dashboard + "/v1/stats"})
+	var stats larder.Stats
+	must(t, json.Unmarshal([]byte(body), &stats))
+	if advice := stats.Advice; len(advice) != 1 || advice[0].Kind != "split-key" || !strings.Contains(advice[0].Text, "visit") {
+		t.Errorf("the advice is %+v", advice)
 	}
 }
 
