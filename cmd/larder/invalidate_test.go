@@ -28,6 +28,11 @@ func (s *server) finds(pairs ...string) {
 	}
 }
 
+// This is not in a script, which is UTF-8 itself.
+func TestTagThatIsNotUTF8IsWrongUsage(t *testing.T) {
+	expect(t, "expire caf\xe9 --admin "+serveOrigin(t, http.NotFound), 2, "not valid UTF-8")
+}
+
 func TestCommandsStraightToAStore(t *testing.T) {
 	t.Parallel()
 	redis, file := testserver.StartRedis(t), filepath.Join(t.TempDir(), "larder.yaml")

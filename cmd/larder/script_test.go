@@ -155,7 +155,8 @@ func scriptShutdown(ts *testscript.TestScript, _ []string) {
 
 func scriptFinds(ts *testscript.TestScript, pairs []string) {
 	for _, pair := range pairs {
-		path, want, _ := strings.Cut(pair, "=")
+		end := strings.LastIndex(pair, "=")
+		path, want := pair[:end], pair[end+1:]
 		response, err := http.Get(ts.Getenv("GATEWAY") + path)
 		ts.Check(err)
 		_, err = io.Copy(io.Discard, response.Body)
