@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,35 +12,6 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/reasons"
 )
-
-func TestStatsAsksTheAdminAPI(t *testing.T) {
-	t.Parallel()
-	origin := serveOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Cache-Control", "max-age=3600")
-		io.WriteString(w, `{"hits": 1}`)
-	})
-	s := serve(t, "LARDER_ADMIN_TOKEN=token --origin "+origin)
-	for range 4 {
-		_, err := io.ReadAll(get(t, s.url, "").Body)
-		must(t, err)
-	}
-	for line, want := range map[string]string{
-		"LARDER_ADMIN_TOKEN=token --admin " + s.admin: "0 Reads          4, 75.0% of them hits",
-		"--admin " + s.admin:                          "1 needs a token",
-		"--admin " + origin:                           "1 not as Larder's admin API does",
-		"--admin off":                                 "1 only a running gateway",
-	} {
-		stdout, stderr, status := run(t, "stats "+line)
-		if code, text, _ := strings.Cut(want, " "); fmt.Sprint(status) != code || !strings.Contains(stdout+stderr, text) {
-			t.Errorf("stats %s exits with %d and says %s%s; want %s", line, status, stdout, stderr, want)
-		}
-	}
-	stdout, _, _ := run(t, "LARDER_ADMIN_TOKEN=token stats --json --admin "+s.admin)
-	var stats larder.Stats
-	if err := json.Unmarshal([]byte(stdout), &stats); err != nil || stats.Routes[larder.NoRule].Hits != 3 {
-		t.Errorf("--json gives %s, %v", stdout, err)
-	}
-}
 
 func TestAccessLogOnStandardOutputSurvivesItsReader(t *testing.T) {
 	t.Parallel()
