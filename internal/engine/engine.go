@@ -85,6 +85,8 @@ type Engine struct {
 	spacesMu sync.Mutex
 	spaces   map[any]*Space
 	pacers   []*pace.Pacer
+	former   map[label]*Counts // of retired spaces
+	letting  atomic.Pointer[Tenancy]
 
 	purgers purgers
 
@@ -109,6 +111,7 @@ func New(o Options) *Engine {
 		fates:     newFates(o.Memory / 512),
 		refreshes: workers{limit: o.RefreshWorkers},
 		spaces:    map[any]*Space{},
+		former:    map[label]*Counts{},
 	}
 	e.open, e.shut = context.WithCancel(context.Background())
 	e.memory = newMemory(o.Memory, e.Markers.bytes()+e.watched.bytes()+e.fates.bytes(), o.MaxEntries, e.ledger,

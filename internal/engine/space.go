@@ -22,6 +22,8 @@ type Space struct {
 	codec *Codec
 	seed  maphash.Seed
 
+	tenants tenants
+
 	// route is guarded by the engine's spacesMu.
 	route string
 	Tally

@@ -26,6 +26,7 @@ type fromFile struct {
 	edgeSets       []string
 	parsed         *yamlfile.File             // nil without a file
 	places         map[string]*yamlfile.Value // by the name of the flag
+	fixed          map[string]*yamlfile.Value // the fixedSections, as they were at the start
 	flagOrVariable map[string]bool            // the flags that the file cannot set
 }
 
@@ -49,6 +50,10 @@ func (c *Config) BeforeResolve(ctx *kong.Context) error {
 	}
 	if c.file.parsed = yamlfile.Read(c.File); c.file.parsed.Root != nil {
 		c.file.parsed.Root.Decode(c.keys())
+		c.file.fixed = map[string]*yamlfile.Value{}
+		for _, key := range fixedSections {
+			c.file.fixed[key] = c.file.parsed.Root.Key(key)
+		}
 	}
 	return nil
 }
@@ -92,7 +97,7 @@ func (c *Config) keys() yamlfile.Keys {
 func flagKeys(settings any, read func(*kong.Flag, *yamlfile.Value)) yamlfile.Keys {
 	budget := yamlfile.Keys{}
 	keys := yamlfile.Keys{"budget": budget}
-	for _, flag := range kong.Must(settings, kong.NoDefaultHelp()).Model.Flags {
+	for _, flag := range flagsOf(settings) {
 		section := keys
 		key, nested := strings.CutPrefix(keyOf(flag.Name), "budget.")
 		if nested {
@@ -119,6 +124,9 @@ func (c *Config) readSetting(flag *kong.Flag, v *yamlfile.Value) {
 	}
 	text, ok := v.Text()
 	switch {
+	case v.IsProbe():
+		v.Decode(flag.Target.Addr().Interface())
+		return
 	case !ok || text == "": // like an empty variable, it leaves the default
 		return
 	case flag.PlaceHolder == "FILE" && text != "-":
