@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -29,33 +28,6 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 		if got := serve(t, line).memoryBudget(""); got != want {
 			t.Errorf("%q: the budget is %d; want %d", line, got, want)
 		}
-	}
-}
-
-func TestCheckAndServeListEveryError(t *testing.T) {
-	inFolderWithConfig(t, `origin: shop.test
-memroy: 1GiB
-rules:
-  - {path: /a, max_age: 0}
-  - {path: /b, max_age: 1m, scope: user, edge_max_age: 1m}
-  - {path: /c, scope: "${LARDER_ADMIN_TOKEN}"}
-refresh: {header: "a b"}
-`)
-	want := regexp.MustCompile(`^larder.yaml:1: error: origin must be a URL.*
-larder.yaml:2: error: unknown key "memroy"; the nearest valid one is "memory"
-larder.yaml:4: error: .*no_store.*
-larder.yaml:5: error: .*edge_max_age.*
-larder.yaml:6: error: .*scope.*
-larder.yaml:7: error: .*refresh.*
-$`)
-	for _, line := range []string{"check larder.yaml", "serve --config larder.yaml"} {
-		stdout, stderr, status := run(t, line+" LARDER_ADMIN_TOKEN=hunter2")
-		if status != 1 || stdout != "" || !want.MatchString(stderr) || strings.Contains(stderr, "hunter2") {
-			t.Errorf("%q: status %d, %q,\n%s", line, status, stdout, stderr)
-		}
-	}
-	if _, stderr, status := run(t, "check missing.yaml"); status != 1 || !strings.HasPrefix(stderr, "missing.yaml: error: the file cannot be read") {
-		t.Errorf("status %d, %q", status, stderr)
 	}
 }
 
@@ -101,13 +73,5 @@ func TestCheckMergesFlagsVariablesAndFile(t *testing.T) {
 				t.Errorf("%q: %s is %v; want %s", line, key, got[key], want)
 			}
 		}
-	}
-}
-
-func TestSchemaIsTheCommittedOne(t *testing.T) {
-	want, err := os.ReadFile("../../larder.schema.json")
-	must(t, err)
-	if stdout, stderr, status := run(t, "schema"); status != 0 || stdout != string(want) {
-		t.Errorf("status %d, %q, %.200q", status, stderr, stdout)
 	}
 }

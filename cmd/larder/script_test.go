@@ -45,6 +45,8 @@ func scriptVariables(t *testing.T) []string {
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	variables := scriptVariables(t)
+	repository, err := filepath.Abs("../..")
+	must(t, err)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
@@ -52,6 +54,7 @@ func TestScripts(t *testing.T) {
 			env.Defer(origin.Close)
 			env.Vars = append(append(env.Vars, variables...), "ORIGIN="+origin.URL)
 			env.Values["gateway"] = new(exec.Cmd)
+			env.Setenv("REPOSITORY", repository)
 			return os.WriteFile(filepath.Join(env.WorkDir, "outbox.sql"), []byte(outbox.SQL()), 0o600)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
