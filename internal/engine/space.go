@@ -21,6 +21,8 @@ type Space struct {
 	// codec is set if the loads of Begin and Refresh use a shared store.
 	codec *Codec
 	seed  maphash.Seed
+	// scratch is set if it only stands for another, in a glance.
+	scratch bool
 
 	tenants tenants
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/larder-cache/larder/graphql"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/explain"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/pattern"
@@ -21,6 +22,7 @@ type endpoint struct {
 	path    string // as resolved
 	handler http.Handler
 	answer  hit.Func
+	explain explain.Func
 
 	// madeOf is all that it was made with.
 	madeOf  string
@@ -42,7 +44,7 @@ func (g *Gateway) newEndpoint(s *setup, old *endpoint) (_ *endpoint, err error) 
 	e.tenancy, err = engine.Of(g.cache).Let(func() error {
 		middleware, err := graphql.New(g.cache, config, settings)
 		if err == nil {
-			e.handler, e.answer = middleware.Handler(to.proxy), hit.Of(middleware)
+			e.handler, e.answer, e.explain = middleware.Handler(to.proxy), hit.Of(middleware), middleware.Explain
 		}
 		return err
 	})

@@ -172,7 +172,10 @@ func (g *Gateway) newAdmin(config *Config) http.Handler {
 	return admin.Handler(g.cache, g.monitored(admin.Config{
 		Token:   strings.TrimSpace(config.AdminToken),
 		URLTags: func(rawURL string) ([]string, error) { return g.current.Load().middleware.URLTags(rawURL) },
-		Site:    http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().site.ServeHTTP(w, r) }),
+		Explain: func(r *http.Request) admin.Explanation {
+			return g.current.Load().explainer.explain(r, g.listener.Addr())
+		},
+		Site: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.current.Load().site.ServeHTTP(w, r) }),
 	}))
 }
 

@@ -27,6 +27,7 @@ type setup struct {
 	answer      hit.Func
 	certificate *tls.Certificate // nil if TLS is off
 	site, admin http.Handler
+	explainer   explainer
 }
 
 // newSetup takes a configuration that has passed Check. It changes nothing that old, which is empty at the start, uses.
@@ -67,6 +68,7 @@ func (g *Gateway) newSetup(config *Config, old *setup) (_ *setup, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.explainer = explainer{front: s.front, hooks: hooks, endpoint: s.endpoint, pages: s.middleware.Explain}
 	s.handler, s.answer = hooks.before(s.front), hooks.hitsBefore(s.answer)
 	if s.admin = old.admin; config.Admin != "off" && (s.admin == nil || config.AdminToken != old.config.AdminToken) {
 		s.admin = g.newAdmin(config)
