@@ -59,8 +59,10 @@ func suggest(d *demo.Demo) []suggestion {
 		{"Ask for a product twice: a slow MISS, then a HIT.", []string{read, read}},
 		{"Change its price at the shop, whose webhook invalidates it. The next answer has the new price.",
 			[]string{curl + " -d price=1999 " + d.Shop + "/products/100/price", read}},
-		{"Invalidate it yourself.",
-			[]string{program() + " invalidate --admin " + strings.TrimPrefix(d.Dashboard, "http://") + " product:100"}},
+		{"Ask why the offers are hardly ever a hit: each visit's cookie gives it another key.", []string{
+			curl + " -b visit=yours " + d.Gateway + "/offers",
+			program() + " explain " + d.Gateway + "/offers -H Cookie:visit=mine --admin " + strings.TrimPrefix(d.Dashboard, "http://"),
+		}},
 	}
 }
 

@@ -45,7 +45,7 @@ func TestWhatTheDemoSuggestsWorksWhenPasted(t *testing.T) {
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", pasted)
 	shell.Dir, shell.Env = t.TempDir(), scriptVariables(t)
 	got, err := shell.Output()
-	want := `(?s)X-Cache: MISS.*"price":250.*X-Cache: HIT.*"price":250.*delivered.*X-Cache: MISS.*"price":1999.*invalidated`
+	want := `(?s)X-Cache: MISS.*"price":250.*X-Cache: HIT.*"price":250.*delivered.*X-Cache: MISS.*"price":1999.*offers.*MISS split-key.*visit`
 	if err != nil || !regexp.MustCompile(want).Match(got) {
 		t.Errorf("%s\ngives %v:\n%s", pasted, err, got)
 	}

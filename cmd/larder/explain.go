@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,7 +31,7 @@ const maxExplained = 4 << 20
 
 func (c *explainCommand) Run(parsed *kong.Context) error {
 	if isGiven(parsed, "store") || c.Admin == "off" {
-		return errors.New("only a running gateway or application can explain; give the address of its admin API as --admin")
+		return usagef("only a running gateway or application can explain; give the address of its admin API as --admin")
 	}
 	body, err := orFile("--data", c.Data)
 	if err != nil {
@@ -66,7 +65,7 @@ func (c *explainCommand) headers() (map[string]string, error) {
 			if strings.TrimSpace(line) == "" {
 				continue
 			} else if !ok {
-				return nil, fmt.Errorf("--header number %d has no colon; write it as 'Name: value'", i+1)
+				return nil, usagef("--header number %d has no colon; write it as 'Name: value'", i+1)
 			}
 			name, value = http.CanonicalHeaderKey(name), strings.TrimSpace(value)
 			if earlier, repeated := headers[name]; repeated && name == "Cookie" {

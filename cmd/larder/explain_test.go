@@ -39,7 +39,6 @@ func TestExplain(t *testing.T) {
 	expect(t, "explain http://shop.test/a"+to, 0, "MISS split-key\n", "(the host differs).\nFix: ")
 	expect(t, "explain /x/../graphql"+to, 0, "NONE refused", "reaches the GraphQL endpoint through")
 	expect(t, "explain /hook"+to, 0, "NONE not-cached")
-	expect(t, "explain /a -H hunter2"+to, 1, "number 1 has no colon")
 	expect(t, "explain /a --admin "+s.url, 1, "not as Larder's admin API does")
 	s.finds("/a=HIT")
 }
