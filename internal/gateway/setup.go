@@ -68,8 +68,8 @@ func (g *Gateway) newSetup(config *Config, old *setup) (_ *setup, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.explainer = explainer{front: s.front, hooks: hooks, endpoint: s.endpoint, pages: s.middleware.Explain}
 	s.handler, s.answer = hooks.before(s.front), hooks.hitsBefore(s.answer)
+	s.explainer = explainer{front: s.front, hooks: hooks, endpoint: s.endpoint, pages: s.middleware.Explain}
 	if s.admin = old.admin; config.Admin != "off" && (s.admin == nil || config.AdminToken != old.config.AdminToken) {
 		s.admin = g.newAdmin(config)
 	}
