@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"time"
@@ -52,9 +53,7 @@ func (c call) do(ctx context.Context, client *http.Client) error {
 		return err
 	}
 	request.Header.Set("Accept", "*/*") // as curl does, so that it finds the same entries
-	for name, values := range c.header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, c.header)
 	response, err := client.Do(request)
 	if err != nil {
 		return err
