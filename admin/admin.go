@@ -1,5 +1,6 @@
 // Package admin is the HTTP API through which operators inspect and invalidate a cache.
 //
+//	GET  /               the dashboard, which asks for the token itself
 //	GET  /healthz        200 while the process serves; needs no token
 //	GET  /readyz         200 while it should be sent requests; needs no token
 //	GET  /metrics        Config.Metrics
@@ -72,7 +73,7 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	})
 	handleMonitors(mux, cache, config)
 	mux.Handle("/v1/", guard(config.Token, api))
-	return mux
+	return withDashboard(mux)
 }
 
 func respond(w http.ResponseWriter, status int, body any) {
