@@ -67,7 +67,7 @@ func (x *exchange) noteMiss(key engine.Key, found finding) {
 		return
 	}
 	var buffer keyBuffer
-	url := x.appendSubject(buffer[:0])
+	url := append(x.appendSubject(buffer[:0]), x.Host...) // each site has pages of its own
 	for _, name := range credentialHeaders {
 		if x.personal && name != "Cookie" {
 			url = appendParts(url, x.Header[name]...)
