@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -21,6 +22,9 @@ func (c *checkCommand) Run() error {
 	// Read as serve reads it, so that variables and defaults count in the same way.
 	var start commands
 	parse(&start, append([]string{"serve", "--config=" + c.File}, flags...))
+	if start.Serve.File != c.File {
+		return errors.New("--config names another file than the one to be checked; leave it out")
+	}
 	problems := start.Serve.Check()
 	if problems.Fatal() {
 		return problems

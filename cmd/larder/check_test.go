@@ -111,3 +111,10 @@ func TestSchemaIsTheCommittedOne(t *testing.T) {
 		t.Errorf("status %d, %q, %.200q", status, stderr, stdout)
 	}
 }
+
+func TestCheckVouchesOnlyForTheFileThatItRead(t *testing.T) {
+	inFolderWithConfig(t, "origin: http://shop.test\n")
+	if stdout, stderr, status := run(t, "check missing.yaml --config larder.yaml"); status != 1 || stdout != "" || !strings.Contains(stderr, "--config names another file") {
+		t.Errorf("status %d, %q, %q", status, stdout, stderr)
+	}
+}

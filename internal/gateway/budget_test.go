@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/testorigin"
+	"github.com/larder-cache/larder/internal/testserver"
 )
 
 func TestGatewayKeepsWithinTheOriginsQuota(t *testing.T) {
@@ -32,4 +33,12 @@ func TestGatewayKeepsWithinTheOriginsQuota(t *testing.T) {
 			equal(t, "calls", origin.Counts().Calls, 2)
 		})
 	}
+}
+
+func TestGatewaysShareABudgetHoweverTheySpellTheOrigin(t *testing.T) {
+	t.Parallel()
+	origin := serveOrigin(t, http1, counting()).URL
+	flags := []string{"--store=" + testserver.StartRedis(t).URL, unhurried, "--budget-requests=1", "--budget-per=1h"}
+	startGateway(t, http1, origin, flags...).get("/a").is("MISS", "1")
+	equal(t, "a call past the limit", startGateway(t, http1, origin+"/", flags...).get("/b").StatusCode, http.StatusTooManyRequests)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +27,7 @@ func (c *Config) Check() yamlfile.Problems {
 	for _, err := range slices.Concat(c.checkSettings(), c.checkAddresses()) {
 		problems = append(problems, c.locate(err)...)
 	}
-	problems = append(problems, c.file.edge.problems...)
+	problems = slices.Concat(problems, c.checkAccessLog(), c.file.edge.problems)
 	origins, originProblems := c.origins()
 	problems = append(problems, originProblems...)
 	problems = append(problems, c.checkWebhooks()...)
@@ -129,15 +131,38 @@ func (c *Config) checkAddresses() (errs []error) {
 	if c.Listen == "" || c.Admin == "" {
 		return []error{errors.New("--listen and --admin each need an address such as 127.0.0.1:8080; --admin may be off")}
 	}
-	if _, err := net.ResolveTCPAddr("tcp", c.Listen); err != nil {
+	public, err := net.ResolveTCPAddr("tcp", c.Listen)
+	if err != nil {
 		errs = append(errs, fmt.Errorf("--listen: %w", err))
 	}
 	if c.Admin != "off" {
-		if _, err := c.adminAddress(); err != nil {
+		if admin, err := c.adminAddress(); err != nil {
 			errs = append(errs, err)
+		} else if public != nil && overlap(public, admin) {
+			errs = append(errs, fmt.Errorf("--listen and --admin both take port %d; give one of them another", admin.Port))
 		}
 	}
 	return errs
+}
+
+func overlap(a, b *net.TCPAddr) bool {
+	return a.Port != 0 && a.Port == b.Port && (isEverywhere(a) || isEverywhere(b) || a.IP.Equal(b.IP))
+}
+
+func isEverywhere(a *net.TCPAddr) bool { return a.IP == nil || a.IP.IsUnspecified() }
+
+// checkAccessLog only warns: a gateway that is running keeps the file that it has, and must still take new rules.
+func (c *Config) checkAccessLog() (warnings yamlfile.Problems) {
+	if c.AccessLog == "" || c.AccessLog == "-" {
+		return nil
+	}
+	if folder, err := os.Stat(filepath.Dir(c.AccessLog)); err != nil || !folder.IsDir() {
+		warnings = c.locate(errors.New("--access-log is not in a folder that exists, so the gateway would not start here"))
+	}
+	for i := range warnings {
+		warnings[i].Warning = true
+	}
+	return warnings
 }
 
 func (c *Config) adminAddress() (*net.TCPAddr, error) {

@@ -34,6 +34,7 @@ func TestEdgeSectionIsRead(t *testing.T) {
       - {tag: "product:{id}", purge: ["/products/{id}*", /]}
 `)
 	cdns := c.CDNs()
+	read(t, withOrigin+"edge: [{kind: cloudflare, zone: z, token: t}, {kind: cloudfront, distribution: d, tag_header: Cache-Tag}]")
 	same(t, "Varnish's header", cdns[0].Headers.Tags, "xkey")
 	same(t, "the limits", cdns[1].Limits, edge.Limits{
 		Batch: 30, Gather: 2 * time.Second, Echo: 5 * time.Second,
@@ -72,11 +73,14 @@ func TestProblemsOfTheEdgeHaveTheirLines(t *testing.T) {
 		"- kind: vercel\n  token: abc":   "3: error: vercel: project is missing",
 		fastly + "zone: z":               `6: error: unknown key "zone"`,
 		fastly + "endpoint: http://a.b":  "6: error: fastly: endpoint must be https://",
-		fastly + "limits: {batch: 0}":    "6: error: this number must be at least 1",
+		fastly + "limits: {batch: 0}":    "6: error: batch must be positive",
 		fastly + "limits: {batch: 300}":  "6: warning: batch is above the default",
 		fastly + "limits: {gather: x}":   "6: error: gather must be a duration",
 		fastly + "limits: {items: }":     "6: error: give at least one rate",
 		fastly + "limits: {calls: [{}]}": "6: error: a rate needs all of count, per and burst",
+
+		cloudFront + "tag_header: surrogate-key\n" + fastly:      "6: error: fastly s reads Surrogate-Key with another separator",
+		fastly + "\n" + cloudFront + "tag_header: surrogate-key": "9: error: cloudfront d reads surrogate-key with another separator",
 
 		fastly + "\n" + fastly:                                           "7: error: fastly s is given twice",
 		"- kind: fastly\n  service: s\n  token: ${NOT_SET}":              "5: error: token needs the variable NOT_SET",
@@ -85,7 +89,7 @@ func TestProblemsOfTheEdgeHaveTheirLines(t *testing.T) {
 		"- kind: varnish\n  url: http://b\n  soft_header: a b":           "5: error: varnish: soft_header must be one word",
 		"- kind: cloudflare\n  zone: z\n  token: t\n  plan: gold":        "6: error: cloudflare: plan must be",
 		"- kind: vercel\n  project: p\n  token: t\n  target: staging":    "6: error: vercel: target must be",
-		cloudFront + "max_items_per_hour: 0":                             "5: error: this number must be at least 1",
+		cloudFront + "max_items_per_hour: 0":                             "5: error: max_items_per_hour must be positive",
 		cloudFront + "paths: [{tag: a, purge: b}]":                       `5: error: edge: cloudfront d: paths: "b" must start with a slash`,
 		cloudFront + "paths: [{tag: a}]":                                 "5: error: edge: cloudfront d: paths:",
 		cloudFront + "tag_header: X-Tags\n  paths: [{tag: a, purge: /}]": "6: error: cloudfront: paths are for a distribution without",

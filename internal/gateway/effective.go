@@ -50,6 +50,9 @@ func (c *Config) mapping(k *key, v *yamlfile.Value) (m pairs) {
 		if v != nil {
 			given = v.Key(inner.name())
 		}
+		if given == nil {
+			given = c.inherited(inner)
+		}
 		switch {
 		case inner.flag != nil:
 			if value := c.setting(inner); value != nil {
@@ -64,6 +67,18 @@ func (c *Config) mapping(k *key, v *yamlfile.Value) (m pairs) {
 		}
 	}
 	return m
+}
+
+// inherited returns the value that a key of the graphql section takes from a rule, or nil.
+func (c *Config) inherited(k *key) *yamlfile.Value {
+	if (k.path != "graphql.origin" && k.path != "graphql.origin_headers") || c.donor() < 0 {
+		return nil
+	}
+	origins, _ := c.origins()
+	if config, _, _ := c.graphqlCaching(origins); k.name() == "origin_headers" && config.OriginHeaders == nil {
+		return nil
+	}
+	return c.file.rules[c.donor()].at.Key(k.name())
 }
 
 func (c *Config) value(k *key, v *yamlfile.Value) any {
@@ -88,6 +103,9 @@ func (c *Config) value(k *key, v *yamlfile.Value) any {
 	}
 	// A variable's text is shown only if it has been read as a number or as one of a few words.
 	text, _ := v.Text()
+	if text == "" && k.usual != "" {
+		return k.typed(k.usual)
+	}
 	if k.isText() && !slices.Contains(k.choices, text) {
 		return k.conceal(v.Unexpanded())
 	}
@@ -152,7 +170,11 @@ func (k *key) conceal(text string) string {
 	return text
 }
 
-var urlScheme = regexp.MustCompile(`^(?i:sqlite:|[a-z]+://)`)
+var (
+	urlScheme     = regexp.MustCompile(`^(?i:sqlite:|[a-z]+://)`)
+	plainHosts    = regexp.MustCompile(`^(([\pL\pN_.-]+|\[[\w:.%]+\])(:\d{1,5})?(,|$))*$`)
+	plainDatabase = regexp.MustCompile(`^[\pL\pN_.-]*$`)
+)
 
 // concealURL parses nothing, since a password that is not escaped would be taken for a host or a path.
 func concealURL(url string) string {
@@ -172,8 +194,13 @@ func concealURL(url string) string {
 	if user >= 0 {
 		scheme, rest = scheme+hidden+"@", rest[user+1:]
 	}
-	// Some APIs have their key in the path.
-	if host, path, _ := strings.Cut(rest, "/"); path != "" && strings.HasPrefix(strings.ToLower(scheme), "http") {
+	switch host, path, _ := strings.Cut(rest, "/"); {
+	case strings.EqualFold(scheme, "sqlite:"):
+	case !plainHosts.MatchString(host): // as with a password that has lost its @, or options after a comma
+		rest = hidden
+	case path != "" && strings.HasPrefix(strings.ToLower(scheme), "http"): // some APIs have their key in the path
+		rest = host + "/" + hidden
+	case !plainDatabase.MatchString(path):
 		rest = host + "/" + hidden
 	}
 	return scheme + rest + suffix

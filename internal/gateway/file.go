@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -84,11 +85,7 @@ func (c *Config) keys() yamlfile.Keys {
 	keys["edge_obeys_vary"] = &c.file.edgeObeysVary
 	keys["edge_sets"] = &c.file.edgeSets
 	refresh := &c.file.refresh
-	keys["refresh"] = yamlfile.Keys{"parameter": &refresh.Parameter, "header": &refresh.Header, "interval": func(v *yamlfile.Value) {
-		if v.Decode(&refresh.Interval) && refresh.Interval <= 0 { // zero would mean the default
-			v.Errorf("interval must be positive")
-		}
-	}}
+	keys["refresh"] = yamlfile.Keys{"parameter": &refresh.Parameter, "header": &refresh.Header, "interval": positive(&refresh.Interval)}
 	return keys
 }
 
@@ -166,4 +163,13 @@ func (c *Config) storeBesideFile(url string) string {
 		return url
 	}
 	return "sqlite:" + c.besideFile(path) + "?" + options
+}
+
+// positive is for a value whose zero would mean the default, and not "no limit".
+func positive[T int | Size | time.Duration](target *T) func(*yamlfile.Value) {
+	return func(v *yamlfile.Value) {
+		if v.Decode(target) && *target < 1 {
+			v.Errorf("%s must be positive", v.Label())
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -93,8 +94,16 @@ func (s *edgeSection) readCDN(v *yamlfile.Value) (cdn edge.CDN, ok bool) {
 		}
 	case slices.ContainsFunc(s.cdns, func(other edge.CDN) bool { return other.Name == cdn.Name }):
 		s.problems = append(s.problems, v.Problem(cdn.Name+" is given twice"))
+	case slices.ContainsFunc(s.cdns, func(other edge.CDN) bool { return splitDifferently(other.Headers, cdn.Headers) }):
+		s.problems = append(s.problems, cmp.Or(v.Key("tag_header"), v).Problem(
+			cdn.Name+" reads "+cdn.Headers.Tags+" with another separator than a CDN before it; choose another tag_header"))
 	}
 	return cdn, err == nil
+}
+
+// splitDifferently reports whether no one header of tags would suit two CDNs. edge.New refuses those, but cannot be asked without starting to purge.
+func splitDifferently(a, b edge.Headers) bool {
+	return a.Tags != "" && strings.EqualFold(a.Tags, b.Tags) && a.Separator != b.Separator
 }
 
 func (s *edgeSection) keysOf(kind cdnKind, readLimits func(*yamlfile.Value)) (yamlfile.Keys, func() (edge.CDN, error)) {
@@ -162,15 +171,6 @@ func rates(target *[]edge.Rate) func(*yamlfile.Value) {
 		}
 		if len(*target) == 0 && !list.Failed() { // a slip would lift the vendor's limit, or CloudFront's on spending
 			list.Errorf("give at least one rate, or leave the key out for the CDN's own")
-		}
-	}
-}
-
-// positive is for a number whose zero would mean the default.
-func positive(target *int) func(*yamlfile.Value) {
-	return func(v *yamlfile.Value) {
-		if v.Decode(target) && *target < 1 {
-			v.Errorf("this number must be at least 1")
 		}
 	}
 }

@@ -40,10 +40,15 @@ func (c *Config) readGraphQL(v *yamlfile.Value) *graphqlSection {
 				s.Rules = append(s.Rules, readGraphQLRule(item))
 			}
 		},
-		"id_fields": &s.IDFields, "languages": &s.Languages,
-		"vary":     yamlfile.Keys{"headers": &s.Vary.Headers, "cookies": &s.Vary.Cookies},
-		"verbatim": &s.Verbatim, "forward_persisted": &s.ForwardPersisted,
-		"max_body_size": (*Size)(&s.MaxBodySize), "max_tokens": &s.MaxTokens, "max_depth": &s.MaxDepth,
+		"id_fields": func(v *yamlfile.Value) {
+			if v.Decode(&s.IDFields) && len(s.IDFields) == 0 {
+				v.Errorf("id_fields is empty; leave it out for id")
+			}
+		},
+		"languages": &s.Languages,
+		"vary":      yamlfile.Keys{"headers": &s.Vary.Headers, "cookies": &s.Vary.Cookies},
+		"verbatim":  &s.Verbatim, "forward_persisted": &s.ForwardPersisted,
+		"max_body_size": positive((*Size)(&s.MaxBodySize)), "max_tokens": positive(&s.MaxTokens), "max_depth": positive(&s.MaxDepth),
 	}
 	s.addKeys(v, keys, &s.OriginHeaders)
 	v.Decode(keys)

@@ -139,6 +139,9 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
 	t.Setenv("EMPTY", "")
+	t.Setenv("PART", "live")
+	t.Setenv("WHOLE", "live_hunter2")
+	const hook = withOrigin + "webhooks: [{path: /h, kind: github, secret: hunter2, events: {a: b}, "
 	laughs := "x-0: &a0 [a, a, a, a, a, a, a, a]\n"
 	for i := range 12 {
 		laughs += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
@@ -226,6 +229,17 @@ func TestRefusalNamesItsLineAndCauseAndNoSecret(t *testing.T) {
 		withOrigin + "graphql:\nrules:\n  - {path: /graphql, max_age: 1h}": "4: warning: the graphql section takes every request for /graphql",
 		withOrigin + "graphql:\nrules:\n  - {host: b, origin: 'http://b'}": "4: warning: the graphql section takes /graphql for every host",
 
+		section + "max_body_size: 0": "4: error: max_body_size must be positive",
+		section + "max_depth: 0":     "4: error: max_depth must be positive",
+		section + "max_tokens: 0":    "4: error: max_tokens must be positive",
+		section + "id_fields: []":    "4: error: id_fields is empty",
+		hook + "tolerance: 0}]":      "2: error: tolerance must be positive",
+		hook + "timeout: 0}]":        "2: error: timeout must be positive",
+		hook + "max_body_size: 0}]":  "2: error: max_body_size must be positive",
+
+		withOrigin + "access_log: absent/log":                                     "2: warning: access_log is not in a folder that exists",
+		withOrigin + "deploy: ${PART}\ngraphql: {rules: [{field: 'a-${WHOLE}'}]}": `3: error: "a-${WHOLE}" is not a name`,
+
 		rule + "origin: http://b\n    budget: {per: 1s}":                  "5: error: budget.requests and budget.per must be given together",
 		rule + "origin: http://SHOP.test:80/\n    budget: {shared: true}": "5: error: an origin has one budget",
 	} {
@@ -282,5 +296,14 @@ func TestCacheKnowsEveryOrigin(t *testing.T) {
 		equal(t, "that "+name+" is taken", names[name], false)
 		names[name] = true
 		equal(t, "the main origin", caching.OriginURL, "http://shop.test")
+	}
+}
+
+func TestListenersMayNotShareAPort(t *testing.T) {
+	t.Parallel()
+	for listen, refused := range map[string]bool{"127.0.0.1:8081": true, ":8081": true, "[::]:8081": true, "127.0.0.2:8081": false, ":8080": false} {
+		config, err := configure("--origin=http://shop.test", "--listen="+listen, "--admin=127.0.0.1:8081")
+		must(t, err)
+		equal(t, "that "+listen+" is refused", strings.Contains(config.Check().Error(), "--listen and --admin both take port 8081"), refused)
 	}
 }

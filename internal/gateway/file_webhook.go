@@ -28,7 +28,7 @@ func readWebhook(v *yamlfile.Value) *webhookSection {
 	s := &webhookSection{at: v}
 	v.Decode(yamlfile.Keys{
 		"path": &s.path, "kind": (*string)(&s.Kind), "secret": s.readSecret, "secret_header": &s.SecretHeader,
-		"max_body_size": (*Size)(&s.MaxBodySize), "timeout": &s.Timeout, "tolerance": &s.Tolerance,
+		"max_body_size": positive((*Size)(&s.MaxBodySize)), "timeout": positive(&s.Timeout), "tolerance": positive(&s.Tolerance),
 		"secrets": func(list *yamlfile.Value) {
 			for _, item := range list.Items() {
 				s.readSecret(item)

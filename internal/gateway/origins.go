@@ -133,12 +133,16 @@ func isSelf(origin *url.URL, address string) bool {
 	if strings.EqualFold(origin.Hostname(), "localhost") || host.IsUnspecified() {
 		host = net.IPv4(127, 0, 0, 1)
 	}
-	everywhere := own.IP == nil || own.IP.IsUnspecified()
-	return portOf(origin) == own.Port && ((everywhere && host.IsLoopback()) || (host != nil && own.IP.Equal(host)))
+	return portOf(origin) == own.Port && ((isEverywhere(own) && host.IsLoopback()) || (host != nil && own.IP.Equal(host)))
 }
 
-func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && portOf(a) == portOf(b) && basePathOf(a) == basePathOf(b)
+func sameOrigin(a, b *url.URL) bool { return canonical(a) == canonical(b) }
+
+// canonical is the same for every spelling of an origin.
+func canonical(u *url.URL) string {
+	host := net.JoinHostPort(strings.ToLower(u.Hostname()), strconv.Itoa(portOf(u)))
+	usualPort := portOf(&url.URL{Scheme: u.Scheme})
+	return u.Scheme + "://" + strings.TrimSuffix(host, ":"+strconv.Itoa(usualPort)) + basePathOf(u)
 }
 
 // basePathOf returns it escaped, without a final slash.

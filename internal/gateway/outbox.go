@@ -20,11 +20,7 @@ func readOutbox(v *yamlfile.Value) *outboxSection {
 				v.Errorf("%v", err)
 			}
 		},
-		"poll": func(v *yamlfile.Value) {
-			if v.Decode(&s.Poll) && s.Poll <= 0 { // zero would mean the default
-				v.Errorf("poll must be positive")
-			}
-		},
+		"poll": positive(&s.Poll),
 	})
 	switch {
 	case v.Failed() || v.IsProbe():

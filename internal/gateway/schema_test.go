@@ -136,6 +136,15 @@ func TestEffectiveConfigurationHasNoSecret(t *testing.T) {
 		"name: shop-${S}\nx-spare: hunter2":             `"name":"shop-${S}"`,
 		"outbox: {url: 'postgres://a:hunter2@db.test'}": `"url":"postgres://***@db.test"`,
 
+		"store: redis://db.test:6380,password=hunter2,ssl=True":  `"store":"redis://***"`,
+		"store: redis://:hunter2":                                `"store":"redis://***"`,
+		"store: redis://default:hunter2/0":                       `"store":"redis://***"`,
+		"store: postgres://db.test/a;password=hunter2":           `"store":"postgres://db.test/***"`,
+		"outbox: {url: 'postgres://db.test/a&password=hunter2'}": `"url":"postgres://db.test/***"`,
+		"store: postgres://a:hunter2@[::1]:1,b.test/shop":        `"store":"postgres://***@[::1]:1,b.test/shop"`,
+		"store: upstash://":                                      `"store":"upstash://"`,
+		"store: sqlite:/a b/c.db":                                `"store":"sqlite:/a b/c.db"`,
+
 		`rules: [{path: /a, max_age: "${AGE}", tags: ["${S}"]}]`:                                             `"max_age":"5m","tags":["${S}"]`,
 		"rules: [{path: /a, origin: 'https://b.test/hunter2', origin_headers: {A: Bearer hunter2}}]":         `"origin":"https://b.test/***","origin_headers":{"A":"***"}`,
 		"graphql: {origin: 'https://b.test/hunter2', origin_headers: {A: hunter2}}":                          `"origin_headers":{"A":"***"}`,
@@ -150,6 +159,23 @@ func TestEffectiveConfigurationHasNoSecret(t *testing.T) {
 		var compact bytes.Buffer
 		must(t, json.Compact(&compact, asJSON))
 		if got := compact.String(); !strings.Contains(got, want) || strings.Contains(got+string(asYAML), "hunter2") {
+			t.Errorf("%q: got %s; want %s", content, got, want)
+		}
+	}
+}
+
+func TestEffectiveConfigurationShowsWhatStandsInForAKey(t *testing.T) {
+	t.Parallel()
+	const donor = "rules: [{path: /, origin: 'http://b.test', origin_headers: {A: b}}]\n"
+	for content, want := range map[string]string{
+		donor + "graphql:":                           `"origin":"http://b.test","origin_headers":{"A":"***"},"verbatim"`,
+		donor + "graphql: {origin: 'http://c.test'}": `"origin":"http://c.test","verbatim"`,
+		donor + "graphql: {origin_headers: {}}":      `"origin":"http://b.test","origin_headers":{},"verbatim"`,
+		`refresh: {parameter: "${UNSET:-}"}`:         `"parameter":"refresh"`,
+	} {
+		shown, err := read(t, withOrigin+content).Effective(true)
+		must(t, err)
+		if got := strings.Join(strings.Fields(string(shown)), ""); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s; want %s", content, got, want)
 		}
 	}

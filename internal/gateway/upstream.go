@@ -32,7 +32,8 @@ func (g *Gateway) connect(o *origin, config *Config) error {
 	if u == nil {
 		l := o.ownLimits()
 		limits, err := budget.New(g.cache, budget.Config{
-			Name: "gateway " + o.url.String(), Requests: l.BudgetRequests, Per: l.BudgetPer, Concurrency: l.BudgetConcurrency,
+			// The name is its key in a store, which other gateways must find however they spell the URL.
+			Name: "gateway " + canonical(o.url), Requests: l.BudgetRequests, Per: l.BudgetPer, Concurrency: l.BudgetConcurrency,
 			PerCredential: l.BudgetPerCredential, Shared: l.BudgetShared, Visitors: true,
 		})
 		if err != nil {

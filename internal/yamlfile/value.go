@@ -198,6 +198,9 @@ func (k Keys) nearest(name string) string {
 	return slices.MinFunc(slices.Sorted(maps.Keys(distances)), func(a, b string) int { return distances[a] - distances[b] })
 }
 
+// Label returns what messages call the value.
+func (v *Value) Label() string { return v.label }
+
 // Errorf adds an error at the value's line to its File.
 func (v *Value) Errorf(format string, args ...any) {
 	v.failed = true

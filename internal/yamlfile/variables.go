@@ -1,8 +1,11 @@
 package yamlfile
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -58,14 +61,25 @@ const shortestSecret = 4
 
 // conceal puts the names of the variables that v took in place of their values.
 func (v *Value) conceal(text string) string {
+	names := map[string]string{}
+	v.noteVariables(names)
+	var pairs []string
+	// The longest first and in one pass, or a value that is part of another would leave the rest of that one showing.
+	for _, value := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
+		pairs = append(pairs, value, "${"+names[value]+"}")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// noteVariables adds the name of each variable that v took, under each form in which a message may hold its value.
+func (v *Value) noteVariables(names map[string]string) {
 	for name, value := range v.variables {
 		if value = strings.TrimSpace(value); len(value) >= shortestSecret {
 			quoted := strconv.Quote(value)
-			text = strings.NewReplacer(value, "${"+name+"}", quoted[1:len(quoted)-1], "${"+name+"}").Replace(text)
+			names[value], names[quoted[1:len(quoted)-1]] = name, name
 		}
 	}
 	for _, child := range v.children {
-		text = child.conceal(text)
+		child.noteVariables(names)
 	}
-	return text
 }
