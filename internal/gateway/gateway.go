@@ -52,6 +52,9 @@ type Gateway struct {
 // Listen checks the configuration and opens the ports. The caller must then call Serve.
 // An error is of the type yamlfile.Problems.
 func Listen(config Config, log *slog.Logger) (*Gateway, error) {
+	if err := config.checkContainer(log); err != nil {
+		return nil, config.locate(err)
+	}
 	problems := config.Check()
 	if problems.Fatal() {
 		return nil, problems
