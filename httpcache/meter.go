@@ -46,6 +46,12 @@ func (m *meter) wait(now engine.Instant) {
 }
 
 func (m *meter) count(e *engine.Engine, o *outcome, fromStore bool) {
+	if o.status == engine.Hit && !m.waited {
+		if m.space.CountHit(); m.operation != nil {
+			m.operation.CountHit()
+		}
+		return
+	}
 	c := engine.Count{Status: o.status, FromStore: fromStore, Waited: m.waited, Passed: m.passed, Reason: cmp.Or(string(o.detail), m.missed, string(o.forward), engine.ReasonCold)}
 	if m.waited {
 		c.Took = e.Now() - m.began

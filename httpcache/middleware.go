@@ -117,7 +117,7 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 		rule := &config.Rules[i]
 		route := config.newRoute(rule)
 		// Nil for a rule that repeats an earlier one, and so never matches.
-		if route.space = m.newSpace(&config, name+"\n"+rule.fingerprint(&config), rule.AcrossDeploys); route.space != nil {
+		if route.space = m.newSpace(&config, name+"\n"+rule.fingerprint(&config)+config.includeRouting(rule), rule.AcrossDeploys); route.space != nil {
 			m.routes = append(m.routes, route)
 		}
 	}

@@ -3,6 +3,7 @@ package httpcache
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -100,6 +101,23 @@ var (
 	errBadSource     = errors.New("its URL is not valid")
 	errForeignSource = errors.New("its host is not the page's own, a rule's, or the origin that the rules send its path to")
 )
+
+// includeRouting is all that resolve reads of the other rules, for a rule whose templates are kept with what it returned.
+func (c *Config) includeRouting(rule *Rule) string {
+	if !rule.ESI {
+		return ""
+	}
+	var text strings.Builder
+	last := 0
+	for i := range c.Rules {
+		r := &c.Rules[i]
+		p, _ := r.pattern()
+		if fmt.Fprintf(&text, "\n%q %q %q", r.Host, r.Path, r.OriginURL); p.Host != "" || r.Origin != nil {
+			last = text.Len()
+		}
+	}
+	return text.String()[:last] // the rules after it send every path where no rule would
+}
 
 // resolve reads an include's URL. Whatever it names is asked of this cache and its rules, never of the network.
 func (m *Middleware) resolve(q *request, reference string) source {

@@ -340,3 +340,15 @@ func TestReloadPurgesWhatTheOldRulesGaveTheCDN(t *testing.T) {
 		equal(t, "that the edge is said to have changed", strings.Contains(g.log.String(), "restart"), false)
 	})
 }
+
+func TestIncludesFollowTheHostsOfTheNewRules(t *testing.T) {
+	t.Parallel()
+	origin := serveOrigin(t, http1, cacheable(`<esi:include src="http://other.test/part"/>`)).URL
+	page := "rules:\n" + ruleFor("/page", "esi: true")
+	g := startReloadable(t, http1, origin, page)
+	equal(t, "a page with a foreign include", g.get("/page").StatusCode, 502)
+	g.reload(page + ruleFor("/", "host: other.test, origin: "+serveOrigin(t, http1, cacheable("part")).URL))
+	equal(t, "the page", g.get("/page").text, "part")
+	g.reload(page)
+	equal(t, "the page, once the host has gone", g.get("/page").StatusCode, 502)
+}
