@@ -11,6 +11,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/parallel"
+	"github.com/larder-cache/larder/internal/protect"
 )
 
 const (
@@ -168,7 +169,7 @@ func (q *Query[K, V]) rewarm(ctx context.Context, scope *engine.Scope, key K) (p
 	var result Result[V]
 	entry := q.read(ctx, scope, key, engine.NeedLasting, &result)
 	if err := result.failure(); err != nil && ctx.Err() == nil && !q.engine.Closed() {
-		q.engine.Log.Warn("larder: a key could not be kept warm", "query", q.space.Name, "error", err)
+		q.engine.Log.Warn("larder: a key could not be kept warm", "query", q.space.Name, "error", protect.Loggable(err))
 	}
 	if entry == nil || q.engine.Lookup(entry.Key()) != entry {
 		return 0, false

@@ -2,6 +2,7 @@ package graphql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -63,6 +64,8 @@ func (g *core) learn(schema *gqldoc.Schema) {
 	g.current.Store(k)
 }
 
+var errNoSchema = errors.New("its answer has no schema that can be read; introspection may be off, or need a credential")
+
 // An introspector sends the origin a request's body, and returns its reply.
 type introspector func(ctx context.Context, body []byte) (*reply, error)
 
@@ -104,8 +107,10 @@ func (g *core) introspect(ctx context.Context, ask introspector) {
 		if r.status != http.StatusOK || r.body.err != nil {
 			return fmt.Errorf("the origin answered with status %d, or with too much", r.status)
 		}
-		schema, err = gqldoc.ParseSchema(r.body.data)
-		return err
+		if schema, err = gqldoc.ParseSchema(r.body.data); err != nil {
+			return errNoSchema // the other quotes the answer, which may repeat the credential that was refused
+		}
+		return nil
 	})
 
 	g.mu.Lock()
@@ -137,7 +142,7 @@ func (g *core) warnOfNoSchema(err error) {
 	default:
 		consequence = "entities are seen only where a document selects their id; give it as a file"
 	}
-	g.engine.Log.Warn("larder: the origin did not give its GraphQL schema, so "+consequence, "error", err)
+	g.engine.Log.Warn("larder: the origin did not give its GraphQL schema, so "+consequence, "error", keys.RedactQuoted(protect.Loggable(err)))
 }
 
 func (g *core) hasTypeRules() bool {

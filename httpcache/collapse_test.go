@@ -127,8 +127,8 @@ func TestPanickingHandler(t *testing.T) {
 		c := r.get("/?token=secret")
 		r.turn().panic("oops")
 		c.is("STALE", 200, "v1").says("detail=origin-error")
-		if log := r.logged(); !strings.Contains(log, "oops") || strings.Contains(log, "secret") {
-			r.Errorf("the log should have the panic and not the query: %s", log)
+		if log := r.logged(); !strings.Contains(log, "handler panicked") || strings.Contains(log, "oops") || strings.Contains(log, "secret") {
+			r.Errorf("the log should have the panic, but not its value or the query: %s", log)
 		}
 	})
 	usual.sub(t, "by Goexit", func(r *rig) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/explain"
+	"github.com/larder-cache/larder/internal/reasons"
 )
 
 // An Explanation says what a request would get, and why. docs/explain.md describes its fields.
@@ -43,7 +44,22 @@ func (m *Middleware) Explain(r *http.Request) Explanation {
 	default:
 		e.Why = "Memory has a fresh response."
 	}
+	f.relateToOthers(&e)
 	return e
+}
+
+// relateToOthers corrects the sentence and the fix by what is known of other requests for the URL.
+func (f *forecast) relateToOthers(e *Explanation) {
+	if f.differences != nil {
+		e.Fix = fixDifferences(f.reason, f.differences)
+	} else if why, class := f.othersRefusal(); why != "" {
+		own := "Nothing is stored under this key, and"
+		if f.served {
+			own = strings.TrimSuffix(e.Why, ".") + " for this request, but"
+		}
+		e.Why = fmt.Sprintf("%s the last response to a request %s was not stored (%s).", own, class, why)
+		_, e.Fix = reasons.Of(string(why))
+	}
 }
 
 // header returns as much of the answer's as does not depend on the origin.

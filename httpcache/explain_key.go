@@ -77,7 +77,7 @@ func (f *forecast) describeKey(e *Explanation) {
 
 // describeLeftOut finds out what the origin is sent by making its request.
 func (f *forecast) describeLeftOut(e *Explanation, keyed map[string]bool) {
-	sent := f.handlerRequest(f.Context(), f.route.scope != "").Header
+	sent := f.loadRequest(f.Context()).Header
 	fate := func(isSent bool) string {
 		if isSent {
 			return "sent to the origin"

@@ -42,7 +42,7 @@ func (e explanation) String() string {
 			text += fmt.Sprintf("%s/%s: %s\n", s.Title, f.Label, f.Value)
 		}
 	}
-	return text
+	return text + "Fix: " + e.Fix + "\n"
 }
 
 func (e explanation) has(texts ...string) {
@@ -122,10 +122,31 @@ func TestExplain(t *testing.T) {
 		t.get("/auto/a", "Cookie: theme=dark; visit=1", "X-App: 1")
 		t.explain("GET", "/auto/a", "Cookie: theme=dark; visit=2", "X-App: 1").has("MISS split-key", "(the cookie visit differs).")
 		t.explain("GET", "/auto/a", "Cookie: theme=dark; visit=1", "X-Nonce: 1").has("(only this request has the header X-Nonce; this request lacks the header X-App).")
-		t.explain("GET", "https://other.test/auto/a", "Cookie: theme=dark; visit=1", "X-App: 1").has("(the host differs; the scheme differs).")
+		t.explain("GET", "https://other.test/auto/a", "Cookie: theme=dark; visit=1", "X-App: 1").has("(the host differs, which was example.com; the scheme differs, which was http).")
 		t.explain("GET", "/auto/b", "X-Nonce: 1").has("MISS cold")
 		t.get("/a", "User-Agent: one")
 		t.explain("GET", "/a", "User-Agent: two").has("MISS vary-miss", "(the header User-Agent differs).", "Key/header User-Agent: (hidden), because")
+	})
+	explained.sub(t, "a question that is not quite the visitors' request", func(t *rig) {
+		t.answer(200, "tea")
+		t.get("/public/1", "Accept: */*")
+		t.explain("GET", "/public/1").has("(this request lacks the header Accept, which was */*).", "Fix: If visitors send what this request lacks, add it as a header and ask again.\n")
+		t.explain("GET", "/public/1", "Accept: text/plain").has("(the header Accept differs, which was */*).", "Fix: No scope takes Accept")
+		t.explain("GET", "http://127.0.0.1:8080/public/1", "Accept: */*").has("which was example.com", "Fix: Ask about the whole URL", "redirect them to one.\n")
+		t.get("/auto/a", "Accept: text/html,application/xhtml+xml,image/avif", "Cookie: visit=1")
+		t.explain("GET", "/auto/a").has("which was text/html,application/xhtml+xml,*/*)", "ask again. If the response does not depend")
+		t.explain("GET", "/auto/a", "Accept: text/html,application/xhtml+xml,*/*", "Cookie: visit=1").has("HIT")
+	})
+	explained.sub(t, "visitors have cookies and the question has none", func(t *rig) {
+		t.answer(200, "tea", "Cache-Control: max-age=60")
+		t.get("/a", "Cookie: session=1")
+		const refused = "the last response to a request with a credential was not stored (credentials)."
+		t.explain("GET", "/a").has("MISS cold", refused, "Fix: Send Cache-Control: public")
+		t.get("/a")
+		t.explain("GET", "/a").has("HIT", refused, "Fix: Send Cache-Control: public")
+		advance(time.Hour)
+		t.store("/a", "tea", "Cache-Control: public, max-age=60")
+		t.explain("GET", "/a", "Baggage: a=b").has("HIT : Memory has a fresh response.\n", "Fix: \n", "header Baggage: not sent")
 	})
 	explained.sub(t, "no secret", func(t *rig) {
 		header := []string{"Authorization: Bearer hunter2a", "Cookie: s=hunter2b; hunter2c; hunter2f==", "X-Key: hunter2d", "X-Store: hunter2g", "Referer: /?hunter2h"}

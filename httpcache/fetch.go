@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/protect"
 	"github.com/larder-cache/larder/internal/router"
 )
 
@@ -180,7 +182,7 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 		// Outer middleware puts there what it has learned from the credentials that the scope removes.
 		ctx = router.Confine(ctx, x.engine.Carried(ctx, x.route.space))
 	}
-	r := x.handlerRequest(ctx, x.route.scope != "")
+	r := x.loadRequest(ctx)
 	delete(r.Header, "Upgrade")
 	if r.Header[acceptEncoding] != nil {
 		r.Header[acceptEncoding] = []string{x.accepts.header()}
@@ -205,6 +207,16 @@ func (x *exchange) originRequest(ctx context.Context, verbatim bool, previous *o
 		if lastModified != "" {
 			r.Header["If-Modified-Since"] = []string{lastModified}
 		}
+	}
+	return r
+}
+
+// loadRequest is handlerRequest for a response that may be stored.
+func (q *request) loadRequest(ctx context.Context) *http.Request {
+	r := q.handlerRequest(ctx, q.route.scope != "")
+	// A scope has seen to this itself. Baggage often names the user, and an origin that reads it does not think to say so in Vary.
+	if q.route.scope == "" && !q.oneUsers() && q.route.originHeaders["Baggage"] == nil {
+		delete(r.Header, "Baggage")
 	}
 	return r
 }
@@ -329,8 +341,9 @@ func (x *exchange) logPanic(panicked any) {
 	switch {
 	case isAbort(panicked):
 	case x.call != nil: // some APIs take their token in the path
-		x.engine.Log.Error("larder: the Base of a Transport panicked", "host", x.URL.Host, "panic", panicked, "stack", string(debug.Stack()))
+		x.engine.Log.Error("larder: the Base of a Transport panicked", "host", x.URL.Host, "panic", protect.Describe(panicked), "stack", string(debug.Stack()))
 	default:
-		x.engine.Log.Error("larder: handler panicked", "path", x.URL.Path, "panic", panicked, "stack", string(debug.Stack()))
+		path := string(keys.AppendTarget(nil, x.URL.EscapedPath()))
+		x.engine.Log.Error("larder: handler panicked", "path", path, "panic", protect.Describe(panicked), "stack", string(debug.Stack()))
 	}
 }

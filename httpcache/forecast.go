@@ -2,8 +2,6 @@ package httpcache
 
 import (
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/explain"
@@ -53,6 +51,8 @@ type forecast struct {
 	served bool
 	// reason is a code of package reasons, and particulars add to its sentence.
 	reason, particulars string
+	// differences are those that keep the request from the response that its URL last had.
+	differences []difference
 }
 
 func (m *Middleware) forecast(q request) *forecast {
@@ -157,14 +157,11 @@ func (f *forecast) whyMissed() (reason, particulars string) {
 	if reason, ago, known := f.engine.Fate(f.key); known {
 		return reason, "noticed " + explain.Span(ago) + " ago"
 	}
-	differences := f.splitters(f.found.vary)
-	if len(differences) > 3 {
-		differences = append(slices.Clip(differences[:3]), "and more")
-	}
-	switch particulars = strings.Join(differences, "; "); {
+	f.differences = f.splitters(f.found.vary)
+	switch particulars = listDifferences(f.differences); {
 	case f.found.varies:
 		return string(forwardVaryMiss), particulars
-	case differences != nil:
+	case f.differences != nil:
 		return reasonSplit, particulars
 	default:
 		return engine.ReasonCold, ""

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -138,13 +137,27 @@ func (q *request) ingredients(vary varyNames, yield func(ingredient)) {
 // shapeSeed keeps a value from being guessed from its hash, which in any case never leaves the process.
 var shapeSeed = maphash.MakeSeed()
 
-// In a shape, each ingredient is its kind, a hash of its value, the length of its name, and that.
+// In a shape, each ingredient is its kind, a hash of its value, the length of its name, and that, with "=" and its hint if it has one.
 // The first byte says whether there was room for all of them.
 const (
 	shapeHead    = 6
 	shapeVaried  = 0x80
 	maxShapeName = 40
+	maxHint      = 40
 )
+
+// hint returns the value, if it is one that every request has, that an operator is apt to get wrong, and that is no secret.
+func (i ingredient) hint() string {
+	switch {
+	case i.kind == ofHeader && i.name == "Accept" && i.value == navigation && !i.varied:
+		return "text/html,application/xhtml+xml,*/*" // which has the same key
+	case len(i.value) > maxHint || strings.Contains(i.value, "@"): // the host of an HTTP/2 request may have a password
+		return ""
+	case i.kind == ofHeader && i.name == "Accept", i.kind == ofRequest && i.name != "user":
+		return i.value
+	}
+	return ""
+}
 
 // appendShape fills dst up to its capacity.
 func (q *request) appendShape(dst []byte, vary varyNames) []byte {
@@ -154,49 +167,18 @@ func (q *request) appendShape(dst []byte, vary varyNames) []byte {
 		if i.varied {
 			kind |= shapeVaried
 		}
-		if len(dst)+shapeHead+len(name) > cap(dst) || dst[0] == 0 {
+		hint, length := i.hint(), len(name)
+		if hint != "" {
+			length += 1 + len(hint)
+		}
+		if len(dst)+shapeHead+length > cap(dst) || dst[0] == 0 {
 			dst[0] = 0
 			return
 		}
 		dst = binary.LittleEndian.AppendUint32(append(dst, kind), uint32(maphash.String(shapeSeed, i.value)))
-		dst = append(append(dst, byte(len(name))), name...)
+		if dst = append(append(dst, byte(length)), name...); hint != "" {
+			dst = append(append(dst, '='), hint...)
+		}
 	})
 	return dst
-}
-
-// readShape returns the hashes of the values under each label.
-func readShape(shape string, variedToo bool) (values map[string]string, whole bool) {
-	values, whole = map[string]string{}, shape[0] == 1
-	for shape = shape[1:]; shape != ""; {
-		end := shapeHead + int(shape[shapeHead-1])
-		if i := (ingredient{kind: ingredientKind(shape[0] &^ shapeVaried), name: shape[shapeHead:end]}); variedToo || shape[0]&shapeVaried == 0 {
-			values[i.label()] += shape[1 : shapeHead-1]
-		}
-		shape = shape[end:]
-	}
-	return values, whole
-}
-
-// splitters says how the request's key differs from the last that its URL was stored under. vary is nil unless its own key leads to variants.
-func (x *exchange) splitters(vary varyNames) (differences []string) {
-	shape, known := x.engine.Memos.Get(engine.Key{Space: x.route.space, ID: string(x.appendSubject(nil))})
-	if !known {
-		return nil
-	}
-	stored, allStored := readShape(shape, vary != nil)
-	own, allOwn := readShape(string(x.appendShape(make([]byte, 0, 64<<10), vary)), true)
-	for label, value := range own {
-		if other, has := stored[label]; has && other != value {
-			differences = append(differences, "the "+label+" differs")
-		} else if !has && allStored {
-			differences = append(differences, "only this request has the "+label)
-		}
-	}
-	for label := range stored {
-		if _, has := own[label]; !has && allOwn {
-			differences = append(differences, "this request lacks the "+label)
-		}
-	}
-	slices.Sort(differences)
-	return differences
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/protect"
 )
 
 // Trace gives each of the cache's loads a span, as a child of the span of the caller that caused it.
@@ -126,7 +127,10 @@ func (s *span) judge(end engine.SpanEnd) (outcome, failure string) {
 			return "failed", known.kind
 		}
 	}
+	_, panicked := errors.AsType[*protect.Panic](end.Err)
 	switch {
+	case panicked:
+		return "failed", "panic"
 	case end.Stored:
 		return "stored", ""
 	case end.Err == nil || (end.Refusal != "" && end.Status != 0 && end.Status < 400):

@@ -183,7 +183,7 @@ func TestFailuresAreNamedByTheirKind(t *testing.T) {
 			{func() error { return fmt.Errorf("a: %w", nil) }, "failed", "*fmt.wrapError"},
 			{func() error { return larder.ErrNotFound }, "not-stored", ""},
 			{func() error { return &larder.RateLimitError{} }, "failed", "rate-limited"},
-			{func() error { panic("lost") }, "failed", "*errors.errorString"},
+			{func() error { panic("lost") }, "failed", "panic"},
 			{func() error { <-r.Context().Done(); return nil }, "failed", "timeout"}, // it ignores its own context
 		} {
 			ctx := r.caller()
@@ -282,6 +282,27 @@ func call(ctx context.Context, through http.RoundTripper, method, target, body s
 	if response, err := through.RoundTrip(request); err == nil {
 		_, _ = io.Copy(io.Discard, response.Body)
 		_ = response.Body.Close()
+	}
+}
+
+func TestNoSharedLoadIsSentBaggage(t *testing.T) {
+	cache, loads := newCache(t), 0
+	origin := func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "max-age=60")
+		if loads++; (r.Header["Baggage"] != nil) != (r.Method == http.MethodPut) {
+			t.Errorf("a %s was sent the baggage %q", r.Method, r.Header["Baggage"])
+		}
+	}
+	transport, err := httpcache.NewTransport(cache, httpcache.TransportConfig{Base: baseOf(origin)})
+	must(t, err)
+	middleware, err := httpcache.New(cache, httpcache.Config{})
+	must(t, err)
+	for _, way := range []http.RoundTripper{transport, baseOf(middleware.Handler(http.HandlerFunc(origin)).ServeHTTP)} {
+		call(t.Context(), way, "GET", "https://api.test/a", "", "Baggage: user=ann")
+		call(t.Context(), way, "PUT", "https://api.test/a", "", "Baggage: user=ann")
+	}
+	if loads != 4 {
+		t.Errorf("the origin was asked %d times", loads)
 	}
 }
 

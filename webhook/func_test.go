@@ -112,7 +112,7 @@ func TestFailedFuncIsCalledAgainAndLosesNoOtherChange(t *testing.T) {
 		"/p?***": func(context.Context, *webhook.Event) (webhook.Change, error) {
 			return webhook.Change{}, errors.New(`Get "https://shop.test/p?token=hunter2": EOF`)
 		},
-		"panic: no": func(context.Context, *webhook.Event) (webhook.Change, error) { panic("no") },
+		"panic: a value of type string": func(context.Context, *webhook.Event) (webhook.Change, error) { panic("no") },
 		"URLs[0]": func(context.Context, *webhook.Event) (webhook.Change, error) {
 			return webhook.Change{URLs: []string{"a"}}, nil
 		},

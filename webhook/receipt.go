@@ -13,6 +13,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/protect"
 )
 
 // A Func may write, so a redelivery must not run it again. What it returned is kept as a
@@ -102,7 +103,7 @@ func (h *handler) callFuncs(ctx context.Context, rules []*rule, event *Event) (g
 func (r *rule) call(ctx context.Context, event *Event) (_ Change, err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil {
-			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
+			err = fmt.Errorf("panic: %s\n%s", protect.Describe(panicked), debug.Stack())
 		}
 	}()
 	return r.Func(ctx, event)

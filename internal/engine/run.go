@@ -3,12 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/larder-cache/larder/internal/parallel"
+	"github.com/larder-cache/larder/internal/protect"
 )
 
 // A Source says how a query's values are loaded.
@@ -103,8 +103,8 @@ func growStack(i int) byte { //nolint:unparam // without a result, the frame wou
 func (e *Engine) crashed(jobs []Job, panicked any) {
 	err := errGoexit
 	if panicked != nil {
-		err = fmt.Errorf("larder: the loader panicked: %v", panicked)
-		e.Log.Error("larder: loader panicked", "query", jobs[0].key.Space.Name, "panic", panicked, "stack", string(debug.Stack()))
+		err = &protect.Panic{What: "larder: the loader panicked", Value: panicked}
+		e.Log.Error("larder: loader panicked", "query", jobs[0].key.Space.Name, "panic", protect.Describe(panicked), "stack", string(debug.Stack()))
 	}
 	shareTrace(jobs)
 	for i := range jobs {

@@ -1,6 +1,11 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/larder-cache/larder/internal/protect"
+)
 
 // A Scope is all that a context says about a read. It is one value so that a
 // hit walks the context once.
@@ -67,7 +72,7 @@ func (e *Engine) Carried(caller context.Context, space *Space) (values context.C
 	}
 	defer func() {
 		if panicked := recover(); panicked != nil {
-			e.Log.Error("larder: Config.Carry panicked, so nothing was carried", "query", space.Name, "panic", panicked)
+			e.Log.Error("larder: Config.Carry panicked, so nothing was carried", "query", space.Name, "panic", protect.Describe(panicked), "stack", string(debug.Stack()))
 		}
 	}()
 	return context.WithoutCancel(e.carry(caller, values))

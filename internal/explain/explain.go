@@ -19,7 +19,7 @@ type Explanation struct {
 	Status string `json:"status"`
 	// Reason is empty for a hit, and otherwise a code that docs/explain.md lists.
 	Reason string `json:"reason,omitempty"`
-	// Why is one sentence, and Fix says what to do about it.
+	// Why is one sentence, and Fix says what to do about it, if anything.
 	Why string `json:"why"`
 	Fix string `json:"fix,omitempty"`
 	// Forward is the fwd of its Cache-Status, or empty if it would not wait for the origin.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/pace"
 )
 
@@ -172,7 +173,7 @@ func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	// One line a second says that the origin is down; one per request would bury the log.
 	if now := time.Now().Unix(); r.Context().Err() == nil && p.lastLogged.Swap(now) != now {
-		p.log.Warn("the origin could not be reached", "origin", p.site(), "error", err)
+		p.log.Warn("the origin could not be reached", "origin", p.site(), "error", keys.RedactQuoted(err.Error()))
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		http.Error(w, "the origin did not answer in time", http.StatusGatewayTimeout)

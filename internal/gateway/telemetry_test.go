@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -223,6 +224,18 @@ func TestGatewayIsReadyUntilItDrainsWhateverTheStoreDoes(t *testing.T) {
 	equal(t, "that of /healthz", g.get(g.AdminURL()+"/healthz").StatusCode, 200)
 	close(release)
 	must(t, receive(t, done))
+}
+
+func TestMalformedHeaderOfTheOriginIsLoggedByItsName(t *testing.T) {
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Set-Cookie", "session=\"hunter2\"hunter2\x01")
+	}))
+	defer origin.Close()
+	g := startGateway(t, http1, origin.URL)
+	g.get("/")
+	if containsAll(t, g.log.String(), "could not be reached", "Set-Cookie:***"); strings.Contains(g.log.String(), "hunter2") {
+		t.Errorf("the cookie is in the log: %s", g.log.String())
+	}
 }
 
 func TestNoSecretReachesAnyTelemetry(t *testing.T) {
