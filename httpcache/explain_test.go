@@ -103,6 +103,9 @@ func TestExplain(t *testing.T) {
 			t.explain("GET", "/"+reason).has("BYPASS "+reason, "5m0s ago")
 			t.explain("GET", "/"+reason, "Authorization: a").has("MISS cold", "without a credential: "+reason)
 		}
+		t.answer(404, "")
+		t.get("/auto/gone")
+		t.explain("GET", "/auto/gone").has("BYPASS no-freshness", "not_found_max_age for a 404")
 		t.answer(200, text("large", 5000), "Cache-Control: max-age=60")
 		t.get("/large")
 		t.explain("GET", "/large").has("BYPASS too-large")

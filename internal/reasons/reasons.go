@@ -58,7 +58,7 @@ var table = []struct{ code, sentence, fix string }{
 	{"credentials", "The request has a credential, and the response does not say that it is shared.", "Send Cache-Control: public if it is the same for everyone, or use scope: user if it is not."},
 	{"status", "The response's status is never stored, or only with a lifetime of its own.", "Fix the error, or send Cache-Control: max-age with a redirect or an error that may be kept."},
 	{"stream", "The response is a stream, a subscription or an answer in parts, or has trailers.", "Nothing, for a stream; otherwise send it whole and without trailers."},
-	{"no-freshness", "Neither the response nor a rule gives it a lifetime.", "Add a rule with max_age, for each root field in GraphQL, or have the origin send Cache-Control: max-age."},
+	{"no-freshness", "Neither the response nor a rule gives it a lifetime.", "Add a rule with max_age (not_found_max_age for a 404; one for each root field in GraphQL), or have the origin send Cache-Control: max-age."},
 	{"too-large", "The response is larger than the limit for one object.", "Raise --max-object (MaxObjectSize), or split the response."},
 	{"memory-full", "Bodies in flight held half of the memory, so there was no room to keep this one.", "Raise the memory budget, or lower the limit for one object."},
 	{"too-slow", "The response took longer than a load may.", "Speed the origin up, or raise --origin-timeout (LoadTimeout)."},
