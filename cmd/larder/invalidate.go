@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -31,7 +30,7 @@ func (c *markCommand) Run(parsed *kong.Context) error {
 	s := &selection.Selection{Tags: append(c.Tags, c.Tag...), URLs: c.URL, Users: c.User, Queries: c.Query, All: c.All}
 	counts := s.Counts()
 	if counts == (selection.Counts{}) {
-		return errors.New("nothing is selected: give a tag, or --url, --user, --query or --all")
+		return usagef("nothing is selected: give a tag, or --url, --user, --query or --all")
 	}
 	direct, err := c.goesToStore(parsed)
 	if err != nil {
@@ -39,7 +38,7 @@ func (c *markCommand) Run(parsed *kong.Context) error {
 	}
 	// The parser has replaced such bytes, so another name would be invalidated.
 	if !utf8.ValidString(strings.Join(parsed.Args, " ")) {
-		return errors.New("an argument is not valid UTF-8, so nothing was invalidated")
+		return usagef("an argument is not valid UTF-8, so nothing was invalidated")
 	}
 	err = c.within(func(ctx context.Context) error {
 		if direct {
@@ -53,16 +52,16 @@ func (c *markCommand) Run(parsed *kong.Context) error {
 	return c.print(counts, verb+"d "+describe(counts))
 }
 
-var errNameWithoutStore = errors.New("--name goes with --store; an admin API serves one cache")
+var errNameWithoutStore = usagef("--name goes with --store; an admin API serves one cache")
 
 // goesToStore lets a flag beat a variable, and that the file. Between equals the admin API wins, unless it is off.
 func (c *markCommand) goesToStore(parsed *kong.Context) (bool, error) {
 	hasStore := strings.TrimSpace(c.Store) != ""
 	switch byAdmin, byStore := isGiven(parsed, "admin") && c.Admin != "off", isGiven(parsed, "store"); {
 	case byAdmin && byStore:
-		return false, errors.New("give either --admin, for a running gateway or application, or --store")
+		return false, usagef("give either --admin, for a running gateway or application, or --store")
 	case !hasStore && (byStore || c.Admin == "off"):
-		return false, errors.New("give the address of an admin API as --admin, or a store's URL as --store")
+		return false, usagef("give the address of an admin API as --admin, or a store's URL as --store")
 	case byStore || c.Admin == "off":
 		return true, nil
 	case !byAdmin && os.Getenv("LARDER_ADMIN") == "" && hasStore && os.Getenv("LARDER_STORE") != "":
@@ -102,7 +101,7 @@ type rebuildCommand struct {
 
 func (c *rebuildCommand) Run(parsed *kong.Context) error {
 	if isGiven(parsed, "store") || c.Admin == "off" {
-		return errors.New("only a running gateway or application can rebuild; give the address of its admin API as --admin")
+		return usagef("only a running gateway or application can rebuild; give the address of its admin API as --admin")
 	}
 	if isGiven(parsed, "name") {
 		return errNameWithoutStore
@@ -110,7 +109,7 @@ func (c *rebuildCommand) Run(parsed *kong.Context) error {
 	var keys []json.RawMessage
 	for i, key := range c.Key {
 		if keys = append(keys, json.RawMessage(key)); !json.Valid(keys[i]) {
-			return fmt.Errorf(`--key number %d is not JSON; a string needs its quotes, as in --key '"tea"'`, i+1)
+			return usagef(`--key number %d is not JSON; a string needs its quotes, as in --key '"tea"'`, i+1)
 		}
 	}
 	var answer struct {
