@@ -164,13 +164,12 @@ func (e *edgeTerms) lifetime(o *outcome) grant.Lifetime {
 	return grant.Lifetime{Age: age, Left: o.edgeEnd(e.MaxAge) - age, StaleWhileRevalidate: e.StaleWhileRevalidate, StaleIfError: e.StaleIfError}
 }
 
-// An edgeGrant is one answer's. It is none without a route.
-type edgeGrant struct {
-	// edges is set under an Edge, even so.
-	edges    *grant.Edges
-	route    *route
-	marks    []ledger.Tag
-	lifetime grant.Lifetime
+// edges returns the CDNs that an answer is for, or nil.
+func (r *reply) edges() *grant.Edges {
+	if r.route == nil {
+		return nil
+	}
+	return r.route.edges
 }
 
 // mayGrant reports whether an answer is one that a CDN could keep. The caller must also know that none of its
@@ -199,7 +198,7 @@ func (q *request) grant(r *reply, entry *engine.Entry) {
 			return
 		}
 	}
-	r.grant = edgeGrant{edges, q.route, entry.AllMarks(), lifetime}
+	r.route, r.granted = q.route, entry
 }
 
 // withholdFromEdges is for a response that is not stored, and so has no tags for a purge to find.
@@ -223,7 +222,7 @@ func (f *fetch) grantDownload(from http.Header, why detail) {
 		return
 	}
 	f.load.Trace().Tag(headerTags(from)...)
-	if f.grant(&r, f.load.Sketch()); r.grant.route != nil {
+	if f.grant(&r, f.load.Sketch()); r.granted != nil {
 		delete(h, "Expires")
 		for name, value := range fieldLines(string(r.appendControl(nil))) {
 			h[name] = []string{value}

@@ -29,7 +29,7 @@ type exchange struct {
 const maxWaits = 4
 
 func (x *exchange) serve() {
-	if x.meter = x.newMeter(); x.bypass != "" {
+	if x.meter.begin(&x.request); x.bypass != "" {
 		x.pass(x.bypass)
 		return
 	}
@@ -44,7 +44,7 @@ func (x *exchange) serve() {
 	var buffer keyBuffer
 	for waits, fetches, fetched := 0, 0, ""; ; {
 		found, id := x.look(buffer[:0])
-		if x.serveStored(found) {
+		if x.serveStored(&found) {
 			return
 		}
 		x.offerRecipe()
@@ -127,7 +127,7 @@ func (x *exchange) reload() {
 }
 
 // storedOutcome reports whether a response is fresh, or may be served while it is refreshed.
-func (x *exchange) storedOutcome(found finding) (_ outcome, servable bool) {
+func (x *exchange) storedOutcome(found *finding) (_ outcome, servable bool) {
 	switch {
 	case found.object == nil:
 	case x.view.Fresh(found.entry, found.now):
@@ -140,16 +140,16 @@ func (x *exchange) storedOutcome(found finding) (_ outcome, servable bool) {
 }
 
 // serveStored answers from memory if it can.
-func (x *exchange) serveStored(found finding) bool {
+func (x *exchange) serveStored(found *finding) bool {
 	o, servable := x.storedOutcome(found)
 	if !servable {
 		return false
 	}
 	if o.status == engine.Stale && !x.noStore && x.view.WantsRefresh(found.entry, found.now) && found.entry.ClaimRefresh(found.now) {
-		background := x.detach()
+		background, key := x.detach(), found.entry.Key()
 		x.engine.Refresh(&x.view, found.entry, x.tags(), func(load *engine.Load) {
 			if background.engine.TakeTurn(load) {
-				background.fetchShared(found.entry.Key(), load)
+				background.fetchShared(key, load)
 			}
 		})
 	}

@@ -11,8 +11,7 @@ import (
 
 // A finding is what memory holds for a request.
 type finding struct {
-	// varies is set if the URL has a signpost, with these names.
-	varies bool
+	// vary has the names in the URL's signpost, if it has one.
 	vary   varyNames
 	entry  *engine.Entry
 	object *object // the entry's response, unless this request may not have it
@@ -27,7 +26,7 @@ func (m *Middleware) find(q *request, buffer []byte) (found finding, id []byte) 
 	found.entry = m.lookup(q, id, found.now)
 	if found.entry != nil {
 		if names, ok := found.entry.Value.(varyNames); ok {
-			id, found.varies, found.vary = q.appendVariant(id, names), true, names
+			id, found.vary = q.appendVariant(id, names), names
 			found.entry = m.lookup(q, id, found.now)
 		}
 	}
@@ -80,7 +79,7 @@ func (f finding) forwardReason() forwardReason {
 		return forwardStale
 	case f.entry != nil:
 		return forwardRequest
-	case f.varies:
+	case f.vary != nil:
 		return forwardVaryMiss
 	default:
 		return forwardURIMiss
@@ -106,7 +105,7 @@ func (x *exchange) look(buffer []byte) (found finding, id []byte) {
 	}
 	hinted := x.engine.Markers.Has(x.urlKey(), personalClass, found.now)
 	x.personal = true
-	if own, ownID := x.find(&x.request, nil); hinted || own.entry != nil || own.varies {
+	if own, ownID := x.find(&x.request, nil); hinted || own.entry != nil || own.vary != nil {
 		return own, ownID
 	}
 	x.personal = false

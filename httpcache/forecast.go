@@ -90,7 +90,7 @@ func (f *forecast) lookEverywhere() {
 		found, id := f.look(nil)
 		f.found, f.key = found, engine.Key{Space: f.route.space, ID: string(id)}
 		if f.need != engine.NeedReload {
-			f.outcome, f.served = f.storedOutcome(found)
+			f.outcome, f.served = f.storedOutcome(&found)
 		}
 		if _, asked := f.probe.store[f.key.ID]; asked {
 			return
@@ -159,7 +159,7 @@ func (f *forecast) whyMissed() (reason, particulars string) {
 	}
 	f.differences = f.splitters(f.found.vary)
 	switch particulars = listDifferences(f.differences); {
-	case f.found.varies:
+	case f.found.vary != nil:
 		return string(forwardVaryMiss), particulars
 	case f.differences != nil:
 		return reasonSplit, particulars

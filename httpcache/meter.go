@@ -23,12 +23,10 @@ type meter struct {
 	passed bool
 }
 
-func (q *request) newMeter() meter {
-	m := meter{space: q.route.space}
-	if q.call != nil || q.route.standsIn {
+func (m *meter) begin(q *request) {
+	if m.space = q.route.space; q.call != nil || q.route.standsIn {
 		m.operation = engine.OperationOf(q.Context(), q.call != nil)
 	}
-	return m
 }
 
 // label returns what the statistics call a route.
@@ -69,7 +67,7 @@ func (x *exchange) noteMiss(key engine.Key, found finding) {
 	x.meter.missed = x.engine.WhyMissed(&x.view, key, found.entry)
 	engine.TellMiss(x.Context(), x.meter.missed)
 	// Users are meant to have entries of their own, so there only what else differs for one token counts.
-	if x.meter.missed != engine.ReasonCold || x.call != nil || (x.personal && x.tokens == 0) || (x.route.scope == "" && !found.varies) {
+	if x.meter.missed != engine.ReasonCold || x.call != nil || (x.personal && x.tokens == 0) || (x.route.scope == "" && found.vary == nil) {
 		return
 	}
 	var buffer keyBuffer

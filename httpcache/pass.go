@@ -40,7 +40,7 @@ func (x *exchange) pass(why detail) {
 }
 
 func (x *exchange) newPassWriter(w http.ResponseWriter, why detail) *passWriter {
-	x.meter = x.newMeter()
+	x.meter.begin(&x.request)
 	x.meter.passed = true
 	x.meter.wait(x.engine.Now())
 	p := &passWriter{

@@ -16,7 +16,9 @@ import (
 type reply struct {
 	object  *object
 	outcome outcome
-	grant   edgeGrant
+	// granted has the tags of an answer that the CDNs of its route may keep. Either may be nil.
+	route   *route
+	granted *engine.Entry
 
 	// early is set if the handler may yet read one user's data.
 	early bool
@@ -31,8 +33,8 @@ type reply struct {
 // reply applies the request's Accept-Encoding, conditions, Range and method to a
 // whole object. entry is nil if the object is not stored.
 func (m *Middleware) reply(q *request, entry *engine.Entry, o *object, result outcome, now engine.Instant) reply {
-	r := reply{object: o, outcome: result, status: o.status, grant: edgeGrant{edges: q.route.edges}}
-	if r.outcome.time(entry, now); entry != nil && q.mayGrant(&r) && m.engine.Current(entry, now) {
+	r := reply{object: o, outcome: result, status: o.status, route: q.route}
+	if r.outcome.time(entry, now); q.route.edges != nil && entry != nil && q.mayGrant(&r) && m.engine.Current(entry, now) {
 		q.grant(&r, entry)
 	}
 	held := q.held(o)
@@ -76,7 +78,7 @@ func (r *reply) appendFields(dst []byte) []byte {
 		// Without the object's fields: its freshness does not belong to this error.
 		dst = time.Now().UTC().AppendFormat(append(dst, "Date: "...), http.TimeFormat)
 		dst = strconv.AppendInt(append(dst, "\r\nContent-Length: 0\r\nContent-Range: bytes */"...), r.whole, 10)
-		if dst = append(dst, "\r\n"...); r.grant.edges != nil {
+		if dst = append(dst, "\r\n"...); r.edges() != nil {
 			dst = appendLine(dst, "Cache-Control", keepNowhere)
 		}
 		return r.appendOutcome(dst)
@@ -90,8 +92,8 @@ func (r *reply) appendFields(dst []byte) []byte {
 	default:
 		dst = r.appendContentFields(append(dst, o.fields...))
 	}
-	if dst = r.appendControl(dst); r.status == http.StatusNotModified && r.grant.edges != nil && r.grant.route == nil {
-		dst = r.grant.edges.AppendRevocation(dst)
+	if dst = r.appendControl(dst); r.status == http.StatusNotModified && r.edges() != nil && r.granted == nil {
+		dst = r.edges().AppendRevocation(dst)
 	}
 	if o.etag != "" {
 		dst = append(r.appendETag(append(dst, "Etag: "...)), "\r\n"...)

@@ -224,12 +224,12 @@ func wholeSeconds(d time.Duration) string {
 // appendControl appends the Cache-Control line, and those of a grant. A browser counts Age
 // against max-age, so that is added to it, for as long as the response is fresh here.
 func (r *reply) appendControl(dst []byte) []byte {
-	ruling, o, g := r.object.ruling, &r.outcome, &r.grant
+	ruling, o := r.object.ruling, &r.outcome
 	if ruling == nil || ruling.Control == "" {
 		return dst
 	}
 	control := ruling.Control
-	if g.route != nil {
+	if r.granted != nil {
 		control = ruling.Edge.Control
 	}
 	if dst = append(append(dst, "Cache-Control: "...), control...); ruling.Browser > 0 {
@@ -239,8 +239,9 @@ func (r *reply) appendControl(dst []byte) []byte {
 	if ruling.Shared >= time.Second {
 		dst = strconv.AppendInt(append(dst, ", s-maxage="...), min(o.edgeEnd(ruling.Shared), maxSeconds), 10)
 	}
-	if g.route != nil {
-		return g.route.edges.Append(dst, &g.lifetime, g.route.deploy, g.marks)
+	if r.granted != nil {
+		lifetime := ruling.Edge.lifetime(o)
+		return r.route.edges.Append(dst, &lifetime, r.route.deploy, r.granted.AllMarks())
 	}
 	return append(dst, "\r\n"...)
 }

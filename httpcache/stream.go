@@ -17,7 +17,7 @@ var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 	defer l.leave(c)
 	o, age := l.object, l.age(x.engine.Now())
-	head := reply{object: o, status: o.status, coding: o.coding, length: o.length, early: x.route.renders, grant: edgeGrant{edges: x.route.edges}, outcome: outcome{
+	head := reply{object: o, status: o.status, coding: o.coding, length: o.length, early: x.route.renders, route: x.route, outcome: outcome{
 		status: engine.Miss, forward: x.forward, collapsed: joined != nil,
 		timed: true, age: age, ttl: l.terms.lifetime.MaxAge - age,
 	}}

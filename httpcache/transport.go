@@ -112,7 +112,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			outer.Rest(found.entry)
 		}
 		reply := t.core.reply(&q, found.entry, found.object, outcome{status: engine.Hit}, found.now)
-		meter := q.newMeter()
+		var meter meter
+		meter.begin(&q)
 		meter.count(t.core.engine, &reply.outcome, false)
 		return t.core.response(&reply, r), nil
 	}
