@@ -1,5 +1,5 @@
 # The gateway's image. See docs/install.md.
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /source
 COPY go.mod go.sum ./
 RUN go mod download

@@ -74,7 +74,7 @@ export async function runSuite(url, id) {
     .filter((test) => !test.browser_only && (id === undefined || test.id === id))
   if (tests.length === 0) throw new Error(`no test for proxies is named ${id}`)
 
-  // Browsers and CDNs keep their connections, and Node 18 would not.
+  // It keeps its connections, as browsers and CDNs do, and can close them at the end.
   const agent = new Agent({ keepAlive: true })
   setBaseUrl(url)
   setFetch((target, init) => fetch(target, { ...init, agent }))

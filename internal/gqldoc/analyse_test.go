@@ -149,16 +149,16 @@ func TestIncrementalAndUnknown(t *testing.T) {
 	for document, want := range map[string][2]bool{
 		`{product{name __typename} __schema{types{name}} __type(name:"A"){...T}} fragment T on __Type{name}`: {},
 		`{version} fragment Unused on Gone{...@defer{a}}`:                                                    {},
-		`{product{...@defer{name}}}`:                                        {true, false},
-		`{product{...F@defer}} fragment F on Product{name}`:                 {true, false},
-		`{product{...F}} fragment F on Product{related@stream{__typename}}`: {true, false},
-		`query@live{version}`:                                               {true, false},
-		`{gone}`:                                                            {false, true},
-		`{product{gone}}`:                                                   {false, true},
-		`{version{a}}`:                                                      {false, true},
-		`{search{name}}`:                                                    {false, true},
-		`{...on Gone{__typename}}`:                                          {false, true},
-		`{node{...F}} fragment F on Gone{__typename}`:                       {false, true},
+		`{product{...@defer{name}}}`:                                                                         {true, false},
+		`{product{...F@defer}} fragment F on Product{name}`:                                                  {true, false},
+		`{product{...F}} fragment F on Product{related@stream{__typename}}`:                                  {true, false},
+		`query@live{version}`:      {true, false},
+		`{gone}`:                   {false, true},
+		`{product{gone}}`:          {false, true},
+		`{version{a}}`:             {false, true},
+		`{search{name}}`:           {false, true},
+		`{...on Gone{__typename}}`: {false, true},
+		`{node{...F}} fragment F on Gone{__typename}`: {false, true},
 	} {
 		o := mustAnalyse(t, document, withSchema(t, shop))
 		equal(t, document, [2]bool{o.Incremental, o.Unknown}, want)

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"iter"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // The functions here find where JSON values lie, so that a text can be edited in place. They do not validate.
