@@ -2,9 +2,9 @@
 
 import { readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
-import { buildClientSchema, buildSchema, isAbstractType, isObjectType } from 'graphql'
+import { buildClientSchema, buildSchema, GraphQLSchema, isAbstractType, isObjectType } from 'graphql'
 
-/** @import { GraphQLNamedType, GraphQLObjectType, GraphQLSchema } from 'graphql' */
+/** @import { GraphQLNamedType, GraphQLObjectType } from 'graphql' */
 
 /** @type {Record<string, string>} */
 const files = {
@@ -20,7 +20,9 @@ export function loadSchema(name) {
   // GitHub's has deprecations that graphql-js does not allow.
   const options = { assumeValid: true, noLocation: true }
   const schema = file.endsWith('.json') ? buildClientSchema(JSON.parse(text), options) : buildSchema(text, options)
-  return { schema, file }
+  // The documents use neither, and graphql-js does not execute on a schema that has them.
+  const directives = schema.getDirectives().filter(({ name }) => name !== 'defer' && name !== 'stream')
+  return { schema: new GraphQLSchema({ ...schema.toConfig(), directives }), file }
 }
 
 /** Returns the types that a value may have, which are none for a leaf. @param {GraphQLSchema} schema @param {GraphQLNamedType} type */
