@@ -38,8 +38,8 @@ func Tag(ctx context.Context, tags ...string) {
 
 // SetPolicy replaces the query's policy for the value that a loader is loading.
 // A contradictory policy fails the load. NoStore, or Private in a shared query,
-// keeps the value from every other caller and cannot be taken back. SoftTimeout
-// stays as the query has it, and so does Private if it is set there.
+// keeps the value from every other caller and cannot be taken back. SoftTimeout and
+// MinAge stay as the query has them, and so does Private if it is set there.
 //
 // With the context of a request behind httpcache it sets the policy of the page,
 // and must be called before the header is written.

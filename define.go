@@ -128,7 +128,7 @@ func (q *Query[K, V]) connect() {
 	source := func(load func(context.Context, []engine.Job)) *engine.Source {
 		return &engine.Source{
 			Values: q.loaderValues, Load: load, Excuses: q.excuses, Codec: q.codec, Budget: q.options.Budget,
-			Private: q.policy.Private, Unstored: q.policy.NoStore, SoftTimeout: q.policy.SoftTimeout,
+			Private: q.policy.Private, Unstored: q.policy.NoStore, SoftTimeout: q.policy.SoftTimeout, MinAge: q.policy.MinAge,
 		}
 	}
 	q.one = source(q.loadOne)

@@ -62,7 +62,7 @@ func (p *Policy) appendDigest(dst []byte) []byte {
 	var hash uint64
 	for _, field := range [...]uint64{
 		uint64(p.MaxAge), uint64(p.StaleWhileRevalidate), uint64(p.StaleIfError), uint64(p.NotFoundMaxAge),
-		uint64(p.SoftTimeout), uint64(p.AdaptiveMaxAge), math.Float64bits(p.Jitter), math.Float64bits(p.RefreshAhead),
+		uint64(p.SoftTimeout), uint64(p.MinAge), uint64(p.AdaptiveMaxAge), math.Float64bits(p.Jitter), math.Float64bits(p.RefreshAhead),
 	} {
 		hash = (hash ^ hash>>29 ^ field ^ 1) * 0x9e3779b97f4a7c15
 	}

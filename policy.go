@@ -32,6 +32,11 @@ type Policy struct {
 	// StaleIfError window stands in for it. The load goes on.
 	SoftTimeout time.Duration
 
+	// MinAge is how old a value must be before a read has it reloaded in the background.
+	// A total that every write expires is then loaded once in that time, and is Stale meanwhile.
+	// It must be shorter than StaleWhileRevalidate. It never delays an invalidation.
+	MinAge time.Duration
+
 	// Jitter shortens each value's MaxAge by a random part of this fraction, so
 	// that values loaded together do not go stale together.
 	Jitter float64
@@ -83,6 +88,8 @@ func (p Policy) settled() (Policy, error) {
 	switch {
 	case p.SoftTimeout > 0 && p.StaleIfError <= p.StaleWhileRevalidate:
 		return p, errors.New("SoftTimeout serves values inside StaleIfError, which must then be longer than StaleWhileRevalidate")
+	case p.MinAge > 0 && p.StaleWhileRevalidate <= p.MinAge:
+		return p, errors.New("MinAge serves values inside StaleWhileRevalidate, which must then be longer than MinAge")
 	case p.MaxAge == 0 && (p.Jitter > 0 || p.RefreshAhead > 0 || p.AdaptiveMaxAge > 0):
 		return p, errors.New("MaxAge is zero, and Jitter, RefreshAhead and AdaptiveMaxAge all work on it")
 	case p.AdaptiveMaxAge > 0 && p.AdaptiveMaxAge < p.MaxAge:

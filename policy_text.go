@@ -23,7 +23,7 @@ type directive struct {
 	fraction *float64
 }
 
-func (p *Policy) directives() [10]directive {
+func (p *Policy) directives() [11]directive {
 	return [...]directive{
 		{name: "private", field: "Private", flag: &p.Private},
 		{name: "no-store", field: "NoStore", flag: &p.NoStore},
@@ -32,6 +32,7 @@ func (p *Policy) directives() [10]directive {
 		{name: "stale-if-error", field: "StaleIfError", duration: &p.StaleIfError},
 		{name: "not-found-max-age", field: "NotFoundMaxAge", duration: &p.NotFoundMaxAge},
 		{name: "soft-timeout", field: "SoftTimeout", duration: &p.SoftTimeout},
+		{name: "min-age", field: "MinAge", duration: &p.MinAge},
 		{name: "jitter", field: "Jitter", fraction: &p.Jitter},
 		{name: "refresh-ahead", field: "RefreshAhead", fraction: &p.RefreshAhead},
 		{name: "adaptive-max-age", field: "AdaptiveMaxAge", duration: &p.AdaptiveMaxAge},

@@ -42,7 +42,7 @@ func callOf(ctx context.Context) *call {
 
 // WithPolicy returns a context in which a [Transport] keeps successful responses
 // for as long as the policy says, whatever lifetime the origin gives them. One
-// with no-store or Set-Cookie is still not stored. SoftTimeout, RefreshAhead and
+// with no-store or Set-Cookie is still not stored. SoftTimeout, MinAge, RefreshAhead and
 // AdaptiveMaxAge have no effect.
 func WithPolicy(ctx context.Context, policy larder.Policy) context.Context {
 	c := *callOf(ctx)

@@ -165,7 +165,8 @@ func (k *checker) checkLifetimes() {
 	k.refuseIf(p.NoStore && (r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0 || r.Refresh),
 		"no_store keeps nothing in any layer, so it contradicts browser_max_age, edge_max_age and refresh")
 	k.refuseIf(r.EdgeMaxAge > 0 && r.scope() == ScopeUser, "a private response cannot have an edge_max_age: the CDN would give it to other users")
-	k.warnIf(p.SoftTimeout > 0 || p.RefreshAhead > 0 || p.AdaptiveMaxAge > 0, "soft_timeout, refresh_ahead and adaptive_max_age have no effect on responses")
+	k.warnIf(p.SoftTimeout > 0 || p.MinAge > 0 || p.RefreshAhead > 0 || p.AdaptiveMaxAge > 0,
+		"soft_timeout, min_age, refresh_ahead and adaptive_max_age have no effect on responses")
 	k.warnIf(r.ESI && (r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0),
 		"a page with ESI is assembled for each request, so browser_max_age and edge_max_age apply only to responses that have none")
 }

@@ -227,8 +227,8 @@ func (r *reader) serve(reading *Reading, entry *Entry, now Instant) bool {
 	if !r.view.Fresh(entry, now) {
 		reading.Status, reading.Err = Stale, r.view.Cause(entry, nil)
 	}
-	if r.view.WantsRefresh(entry, now) && entry.ClaimRefresh(now) {
-		r.refreshes = append(r.refreshes, Job{Arg: reading.Arg, stale: entry, tags: reading.Tags, need: NeedFresh})
+	if minAge := r.source.MinAge; r.view.WantsRefresh(entry, now) && !r.view.spares(entry, minAge, now) && entry.ClaimRefresh(now) {
+		r.refreshes = append(r.refreshes, Job{Arg: reading.Arg, stale: entry, tags: reading.Tags, need: NeedFresh, minAge: minAge})
 	}
 	return true
 }

@@ -32,6 +32,8 @@ type Source struct {
 	Unstored bool
 	// SoftTimeout is how long a load may take before a stale entry stands in for it.
 	SoftTimeout time.Duration
+	// MinAge is how old an entry must be before a read has it refreshed.
+	MinAge time.Duration
 }
 
 // A Job is a load in the hands of a source.
@@ -45,6 +47,8 @@ type Job struct {
 	Revoked bool
 
 	need Need
+	// minAge is the source's, if the job is a refresh.
+	minAge time.Duration
 	// stale and tags describe a refresh until its load has begun.
 	stale *Entry
 	tags  []string

@@ -128,7 +128,8 @@ func (e *Engine) takeAnswer(job *Job, a *attempt) {
 		t.holders, t.last = t.holders+1, holder
 	}
 	if entry := e.copyIn(&a.lock, job.codec, job.private, job.Previous); entry != nil {
-		if now := e.Now(); entry.signpost() || job.need.metBy(&View{}, entry, now) {
+		// Another node's young value ends a refresh even if it has been expired, or each node would load once in MinAge.
+		if now, view := e.Now(), (&View{}); entry.signpost() || job.need.metBy(view, entry, now) || view.spares(entry, job.minAge, now) {
 			job.adopt(entry)
 			return
 		}

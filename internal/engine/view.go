@@ -119,6 +119,11 @@ func (v *View) WantsRefresh(entry *Entry, now Instant) bool {
 	return entry.TTL(now) <= entry.RefreshAhead || entry.Doubted()
 }
 
+// spares reports whether an entry is too young to refresh. One that may have been invalidated never is.
+func (v *View) spares(entry *Entry, minAge time.Duration, now Instant) bool {
+	return entry.Age(now) < minAge && !v.Unconfirmed(entry)
+}
+
 // Cause says why an entry that is not fresh is served. failure is that of the load it stands in for, or nil.
 func (v *View) Cause(entry *Entry, failure error) error {
 	switch {
