@@ -77,7 +77,13 @@ export async function runSuite(url, id) {
   // It keeps its connections, as browsers and CDNs do, and can close them at the end.
   const agent = new Agent({ keepAlive: true })
   setBaseUrl(url)
-  setFetch((target, init) => fetch(target, { ...init, agent }))
+  setFetch(async (target, init) => {
+    const response = await fetch(target, { ...init, agent })
+    // node-fetch's own would give Content-Encoding in lower case, and the tests compare it.
+    /** @type {[string, string][]} */
+    const lines = Object.entries(response.headers.raw()).map(([name, values]) => [name, values.join(', ')])
+    return Object.defineProperty(response, 'headers', { value: new Headers(lines) })
+  })
   await Promise.all(
     tests.map(async (test, i) => {
       await sleep(i * staggerMs)

@@ -128,7 +128,7 @@ func (v *values[V]) rueidisaside(t testserver.T, s setup) (r reader) {
 	check(t, err)
 	t.Cleanup(client.Close)
 	if text, ok := any(v).(*values[string]); ok {
-		load := func(_ context.Context, key string) (string, error) { return text.load(key), nil } //nolint:unparam // the cache sets the signature
+		load := func(_ context.Context, key string) (string, error) { return text.load(key), nil }
 		return text.checked(func(key string) (string, error) { return client.Get(ctx, ttl, key, load) })
 	}
 	typed := rueidisaside.NewTypedCacheAsideClient(client,
@@ -140,7 +140,7 @@ func (v *values[V]) rueidisaside(t testserver.T, s setup) (r reader) {
 			value := new(V)
 			return value, json.Unmarshal([]byte(data), value)
 		})
-	load := func(_ context.Context, key string) (*V, error) { return new(v.load(key)), nil } //nolint:unparam // the cache sets the signature
+	load := func(_ context.Context, key string) (*V, error) { return new(v.load(key)), nil }
 	return v.checked(func(key string) (value V, err error) {
 		got, err := typed.Get(ctx, ttl, key, load)
 		if err != nil {
@@ -159,7 +159,7 @@ func newGoRedis(t testserver.T, addr string) *goredis.Client {
 // redisCache stores structs as MessagePack compressed with S2, and strings as they are.
 func (v *values[V]) redisCache(t testserver.T, s setup) reader {
 	c := rediscache.New(&rediscache.Options{Redis: newGoRedis(t, s.server.Addr), LocalCache: rediscache.NewTinyLFU(s.local, ttl)})
-	load := func(item *rediscache.Item) (any, error) { return v.load(item.Key), nil } //nolint:unparam // the cache sets the signature
+	load := func(item *rediscache.Item) (any, error) { return v.load(item.Key), nil }
 	return v.checked(func(key string) (value V, err error) {
 		err = c.Once(&rediscache.Item{Ctx: ctx, Key: key, Value: &value, TTL: ttl, Do: load})
 		return value, err
