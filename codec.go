@@ -4,8 +4,12 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
+	"io"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -70,23 +74,24 @@ func decodesAlike(t reflect.Type, seen map[reflect.Type]bool) bool {
 		return true
 	}
 	seen[t] = true
+	if t != reflect.TypeFor[json.Number]() && reflect.PointerTo(t).Implements(reflect.TypeFor[jsonv2.UnmarshalerFrom]()) {
+		return false // goccy gives it a decoder with other options
+	}
 	if readsJSON, readsText := decodingMethods(t); readsJSON || readsText {
-		// encoding/json overlooks the methods of an unnamed type, unless it is pointed at.
-		return t.Name() != "" && (reflect.PointerTo(t).Implements(jsonUnmarshaler) || !readsJSON && keepsNoText(t))
+		return reflect.PointerTo(t).Implements(jsonUnmarshaler) || !readsJSON && keepsNoText(t)
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
-		// A named pointer hides the methods of what it points at from encoding/json alone.
-		return t.Name() == "" && decodesAlike(t.Elem(), seen)
+		return decodesAlike(t.Elem(), seen)
 	case reflect.Slice:
 		// If a field is repeated as null, goccy keeps the bytes that it had.
 		return t.Elem().Kind() != reflect.Uint8 && decodesAlike(t.Elem(), seen)
 	case reflect.Array:
 		return decodesAlike(t.Elem(), seen)
 	case reflect.Map:
-		// Of a key that has both methods, each decoder calls another.
+		// Of a key that has both methods, each decoder may call another.
 		readsJSON, _ := decodingMethods(t.Key())
-		return !readsJSON && decodesAlike(t.Key(), seen) && decodesAlike(t.Elem(), seen)
+		return !readsJSON && t.Key().Kind() != reflect.Float64 && decodesAlike(t.Key(), seen) && decodesAlike(t.Elem(), seen)
 	case reflect.Struct:
 		for field := range t.Fields() {
 			if !tagReadAlike(field) || !decodesAlike(field.Type, seen) {
@@ -119,11 +124,14 @@ func keepsNoText(t reflect.Type) bool {
 		slices.Contains([]string{"math/big", "net", "net/netip"}, t.PkgPath())
 }
 
-// tagReadAlike is false for the string option on a type with decoding methods, where goccy ignores it.
+// plainTag matches the tags that goccy reads as encoding/json does. It ignores a name with any other character, and other options.
+var plainTag = regexp.MustCompile(`^[-\pL\p{Nd}!#$%&()*+./:<=>?@\[\]^_{|}~ ]*(,(omitempty|omitzero|string))*,?$`)
+
+// tagReadAlike is also false for the string option on a type with decoding methods, where goccy may ignore it.
 func tagReadAlike(field reflect.StructField) bool {
-	_, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-	if !slices.Contains(strings.Split(options, ","), "string") {
-		return true
+	tag := field.Tag.Get("json")
+	if plain := plainTag.MatchString(tag); !plain || !strings.Contains(tag, ",string") {
+		return plain
 	}
 	t := field.Type
 	if t.Kind() == reflect.Pointer {
@@ -141,19 +149,22 @@ var errNotUTF8 = errors.New("it holds a string that is not UTF-8, which JSON wou
 
 func (c jsonCodec) Marshal(value any) ([]byte, error) { return c.marshalInto(nil, value) }
 
+// HTML is not escaped, since that would change the bytes of a json.RawMessage.
+var (
+	asEncodingJSON = jsonv2.JoinOptions(json.DefaultOptionsV1(), jsontext.EscapeForHTML(false))
+	onlyUTF8       = jsonv2.JoinOptions(asEncodingJSON, jsontext.AllowInvalidUTF8(false))
+)
+
 // marshalInto is Marshal, using the memory of room if that is large enough.
 func (jsonCodec) marshalInto(room []byte, value any) ([]byte, error) {
 	out := bytes.NewBuffer(room[:0])
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false) // which would change the bytes of a json.RawMessage
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
+	err := jsonv2.MarshalWrite(out, value, onlyUTF8)
+	if err == nil {
+		return out.Bytes(), nil
 	}
-	// The encoder writes this escape only for bytes that it has replaced. Escaped
-	// backslashes are taken out so that the text of such an escape is not mistaken for one.
-	data, replaced := out.Bytes(), []byte(`\ufffd`)
-	if bytes.Contains(data, replaced) && bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), replaced) {
+	// The error of that cause is not exported.
+	if jsonv2.MarshalWrite(io.Discard, value, asEncodingJSON) == nil {
 		return nil, errNotUTF8
 	}
-	return data[:len(data)-len("\n")], nil
+	return nil, err
 }

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -50,6 +52,20 @@ type (
 	doubled int32
 	stamp   struct{ time.Time }
 )
+
+// streamed is written as ten times its value, by the methods of encoding/json/v2.
+type streamed int32
+
+func (s streamed) MarshalJSONTo(out *jsontext.Encoder) error {
+	return out.WriteToken(jsontext.Int(10 * int64(s)))
+}
+
+func (s *streamed) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	var n int64
+	err := jsonv2.UnmarshalDecode(in, &n)
+	*s = streamed(n / 10)
+	return err
+}
 
 func (h hexID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
 func (h *hexID) UnmarshalText(b []byte) error {
@@ -130,16 +146,16 @@ var (
 	namedTypes = typesOf([]byte{}, time.Time{}, stamp{}, json.RawMessage{}, big.Int{}, big.Rat{}, net.IP{}, netip.Addr{},
 		slog.LevelInfo, sql.Null[time.Time]{}, hexID{}, grade(0), word(""), verbatim{}, doubled(0), struct{}{},
 		tree{}, nestedLists{}, nestedMaps{}, Audit{}, embedding{}, embeddingPointers{}, embeddingTagged{})
-	oddTypes = typesOf(float32(0), keptText{}, goccyonly.Contextual{}, gradePointer(nil), struct{ time.Time }{}, &struct{ time.Time }{})
+	oddTypes = typesOf(float32(0), streamed(0), keptText{}, goccyonly.Contextual{}, gradePointer(nil), struct{ time.Time }{}, &struct{ time.Time }{})
 	keyTypes = typesOf("", "", "", 0, int8(0), int64(0), uint8(0), uint64(0), uintptr(0), Label(""), json.Number(""),
-		word(""), grade(0), hexID{}, netip.Addr{}, slog.LevelInfo, doubled(0))
+		word(""), grade(0), hexID{}, netip.Addr{}, slog.LevelInfo, doubled(0), 0.0, streamed(0))
 
 	// Names that differ in case, fold to each other beyond ASCII, or share their first and last eight bytes.
 	fieldNames = []string{"A", "B", "ID", "Id", "K", "\u212a", "S", "É", "Éa", "ÉA", "Σ", "Name", "NAME", "X_y", "Xy",
 		"Abcdefgh", "AbcdefghI", "Abcdefgh1Stuvwxyz", "Abcdefgh2Stuvwxyz", strings.Repeat("Long", 20)}
 	tagNames = []string{"", "", "", "", "", "a", "id", "k", "s", "ſ", "é", "σ", "ς", "名前", "name", "-", "a b", "<&>", "$ref",
 		"x-y", "x_y", "1", "@", "`", "[", "{", "it's", "'a'", `a\b`, `a"b`, "€", "string"}
-	tagOptions = []string{"", "", "", ",", ",omitempty", ",omitzero", ",string", ",string", ",omitempty,string", ",inline", ", string", ",case:strict"}
+	tagOptions = []string{"", "", "", ",", ",omitempty", ",omitzero", ",string", ",string", ",omitempty,string", ",embed", ", string", ",case:strict"}
 
 	textPieces = []string{"a", "plain text", strings.Repeat("x", 31), `"`, `\`, `\u0041`, `\ufffd`, "/", "\x00", "\b\f\n\r\t", "\x1f", "\x7f",
 		"<&>", "é", "\u2028", "\ufffd", "\ufeff", "\uffff", "😀", "\U0010ffff", "null", "true", "12", " ", "{[,:]}"}
@@ -401,22 +417,19 @@ func TestCodecUsesGoccyForCommonTypes(t *testing.T) {
 
 // If goccy comes to agree about one of these, decodesAlike can lose a rule.
 func TestCodecAvoidsGoccyWhereItDiffers(t *testing.T) {
-	type quoted struct {
-		W word `json:",string"`
+	type euro struct {
+		N int `json:"€"`
 	}
-	type quotedNumber struct {
-		N *json.Number `json:",string"`
+	type flattened struct {
+		Inner struct{ N int } `json:",embed"`
 	}
 	for typ, data := range map[reflect.Type]string{
-		reflect.TypeFor[float32]():               `7.038531e-26`,
-		reflect.TypeFor[quotedNumber]():          `{"N":"null"}`,
-		reflect.TypeFor[struct{ B []byte }]():    `{"B":"YQ==","b":null}`,
-		reflect.TypeFor[goccyonly.Contextual]():  `{"N":1}`,
-		reflect.TypeFor[quoted]():                `{"W":"\"a\""}`,
-		reflect.TypeFor[map[doubled]bool]():      `{"4":true}`,
-		reflect.TypeFor[[]gradePointer]():        `["G1"]`,
-		reflect.TypeFor[[]struct{ time.Time }](): `["2026-03-01T12:00:00Z"]`,
-		reflect.TypeFor[keptText]():              `"text"`,
+		reflect.TypeFor[float32]():              `7.038531e-26`,
+		reflect.TypeFor[euro]():                 `{"€":1}`,
+		reflect.TypeFor[flattened]():            `{"N":1}`,
+		reflect.TypeFor[struct{ B []byte }]():   `{"B":"YQ==","b":null}`,
+		reflect.TypeFor[goccyonly.Contextual](): `{"N":1}`,
+		reflect.TypeFor[keptText]():             `"text"`,
 	} {
 		if err := differs(jsonCodec{}.Unmarshal, typ, []byte(data)); err != nil {
 			t.Error(err)

@@ -5,20 +5,20 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
-	"unicode"
 )
 
 // JSON returns an error that names the first part of t that encoding/json does not bring back as it was.
 // It lets pass what JSON users expect: an omitted empty list, or a pointer to null, comes back as nil.
 func JSON(t reflect.Type) error {
-	return (&checker{json: true, seen: map[place]bool{}}).check(place{typ: t, pointedAt: true}, "the value")
+	return (&checker{json: true, seen: map[place]bool{}}).check(place{typ: t}, "the value")
 }
 
 // AnyCodec is JSON for the parts that codecs built on reflection do not bring back.
 // It cannot know one codec's own habits, such as gob's turning a pointer to zero into nil.
 func AnyCodec(t reflect.Type) error {
-	return (&checker{seen: map[place]bool{}}).check(place{typ: t, pointedAt: true}, "the value")
+	return (&checker{seen: map[place]bool{}}).check(place{typ: t}, "the value")
 }
 
 type checker struct {
@@ -28,9 +28,8 @@ type checker struct {
 
 // A place is a type and how it is held, which decides the methods that a codec can call.
 type place struct {
-	typ       reflect.Type
-	inMap     bool // so it has no address
-	pointedAt bool
+	typ   reflect.Type
+	inMap bool // so it has no address
 }
 
 func (c *checker) check(at place, path string) error {
@@ -43,7 +42,7 @@ func (c *checker) check(at place, path string) error {
 	case kind == reflect.Pointer && t.Elem().Kind() == reflect.Pointer:
 		return fmt.Errorf("%s is a pointer to a pointer, and a pointer to nil would come back as nil", path)
 	case kind == reflect.Pointer:
-		return c.check(place{typ: t.Elem(), pointedAt: true}, path)
+		return c.check(place{typ: t.Elem()}, path)
 	case kind == reflect.Interface && c.json:
 		return fmt.Errorf("%s is an interface (%v), so JSON would not bring back its type, and would round large integers; "+
 			"json.RawMessage keeps JSON as it is", path, t)
@@ -86,16 +85,21 @@ func (c *checker) checkStruct(of place, path string, names map[string]string) er
 			at = "field " + at
 		}
 		tag := field.Tag.Get("json")
-		name := nameIn(tag)
+		name, options, _ := strings.Cut(tag, ",")
+		flattened := c.json && slices.Contains(strings.Split(options, ","), "embed")
 		inner := field.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
-		embedded := field.Anonymous && inner.Kind() == reflect.Struct
+		embedded := (field.Anonymous || flattened) && inner.Kind() == reflect.Struct
 
 		var err error
 		switch {
 		case field.Name == "_":
+		case c.json && strings.ContainsAny(name, "\\'\"`"):
+			err = fmt.Errorf("%s has a quote or a backslash in its json tag, so JSON would give it another name", at)
+		case flattened && (!embedded || name != ""):
+			err = fmt.Errorf("%s has the option embed, and its members could take the names of other fields", at)
 		case field.Type.Size() == 0:
 			// It has nothing to lose, but it can hide a field that has.
 			if c.json && field.IsExported() && !embedded && tag != "-" {
@@ -123,17 +127,6 @@ func (c *checker) checkStruct(of place, path string, names map[string]string) er
 		}
 	}
 	return nil
-}
-
-// nameIn returns the name in a json tag, unless encoding/json ignores it for a character that it does not allow.
-func nameIn(tag string) string {
-	name, _, _ := strings.Cut(tag, ",")
-	for _, r := range name {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", r) {
-			return ""
-		}
-	}
-	return name
 }
 
 func claim(names map[string]string, name, at string) error {

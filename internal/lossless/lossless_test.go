@@ -6,6 +6,8 @@ import (
 	"encoding/gob"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -315,7 +317,12 @@ func TestVerdictsMatchRealRoundTrips(t *testing.T) {
 		{field(new((*int)(nil))), "field F is a pointer to a pointer", "field F is a pointer to a pointer"},
 		{tagged(``, `json:"-"`), `field B is tagged json:"-"`, kept},
 		{tagged(`json:"x"`, `json:"x,omitempty"`), "field A and field B have the same name", kept},
-		{tagged(`json:"it's"`, `json:"A"`), "field A and field B have the same name", kept},
+		{tagged(`json:"it's"`, `json:"it"`), "field A has a quote or a backslash", kept},
+		{tagged(`json:"€"`, `json:"A"`), kept, kept},
+		{flattened{struct{ A int }{1}, 2}, "have the same name", kept},
+		{field(streamedOut(1)), "has MarshalJSONTo but no UnmarshalJSON", kept},
+		{field(appended("a")), "has AppendText but no UnmarshalText", kept},
+		{field(streamedAndMore{1, 2}), "gets MarshalJSONTo from", untried},
 		{struct {
 			Base
 			Other
@@ -325,7 +332,8 @@ func TestVerdictsMatchRealRoundTrips(t *testing.T) {
 			ID struct{}
 		}{Base: Base{1}}, "field Base.ID and field ID", kept},
 
-		{field(map[float64]int{1: 1}), "field F has keys of type float64", kept},
+		{field(map[float64]int{1: 1}), kept, kept},
+		{field(map[bool]int{true: 1}), "field F has keys of type bool", kept},
 		{field(map[Base]int{{1}: 1}), "field F has keys", kept},
 		{field(map[*big.Int]int{big.NewInt(1): 1}), "field F has keys", untried},
 		{field(map[level]int{1: 1}), "field F has keys", untried},
@@ -359,7 +367,7 @@ func TestVerdictsMatchRealRoundTrips(t *testing.T) {
 		{field(halfDeclared{noon, "a"}), "gets UnmarshalJSON from", "field F"},
 		{field(dated{noon, "a"}), kept, "field F (lossless.dated) gets"},
 		{field(viaPointer{&noon}), "field F (lossless.viaPointer) gets UnmarshalJSON through", "field F (lossless.viaPointer) gets"},
-		{field(struct{ time.Time }{noon}), "field F (struct { time.Time }) has no name", untried},
+		{field(struct{ time.Time }{noon}), kept, untried},
 	} {
 		typ := reflect.TypeOf(c.value)
 		compare := func(codec string, err error, survives bool, want string) {
@@ -420,4 +428,30 @@ func TestDeclaredMethodsAreToldFromPromotedOnes(t *testing.T) {
 			}
 		}
 	}
+}
+
+// These use what encoding/json has from its second version.
+type (
+	flattened struct {
+		Inner struct{ A int } `json:",embed"`
+		A     int
+	}
+	streamedOut     int
+	appended        string
+	Streamed        int
+	streamedAndMore struct {
+		Streamed
+		More int
+	}
+)
+
+func (streamedOut) MarshalJSONTo(out *jsontext.Encoder) error { return out.WriteToken(jsontext.Int(0)) }
+func (appended) AppendText(b []byte) ([]byte, error)          { return append(b, "***"...), nil }
+
+func (s Streamed) MarshalJSONTo(out *jsontext.Encoder) error {
+	return out.WriteToken(jsontext.Int(int64(s)))
+}
+
+func (s *Streamed) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	return jsonv2.UnmarshalDecode(in, (*int)(s))
 }

@@ -3,6 +3,7 @@ package lossless
 import (
 	"encoding"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"reflect"
 	"slices"
@@ -37,10 +38,33 @@ var (
 	textMarshalings, binaryMarshalings = marshalings[:2], marshalings[2:]
 )
 
+// newer are the methods that encoding/json prefers to each half of textMarshalings. A type may mix the two.
+var newer = []marshaling{
+	marshalingOf[jsonv2.MarshalerTo, jsonv2.UnmarshalerFrom]("MarshalJSONTo", "UnmarshalJSONFrom"),
+	marshalingOf[encoding.TextAppender, encoding.TextUnmarshaler]("AppendText", "UnmarshalText"),
+}
+
+// calledByJSON returns textMarshalings with the methods that encoding/json would call on t.
+func calledByJSON(t reflect.Type) []marshaling {
+	called := slices.Clone(textMarshalings)
+	for i, m := range newer {
+		if m.out.of(t) {
+			called[i].out = m.out
+		}
+		if m.in.of(t) {
+			called[i].in = m.in
+		}
+	}
+	return called
+}
+
 // encodesItself reports whether t has methods that make its fields of no account.
 func (c *checker) encodesItself(at place, path string) (bool, error) {
+	if c.json {
+		return c.checkMethods(at, path, calledByJSON(at.typ))
+	}
 	text, err := c.checkMethods(at, path, textMarshalings)
-	if c.json || err != nil {
+	if err != nil {
 		return text, err
 	}
 	binary, err := c.checkMethods(at, path, binaryMarshalings)
@@ -65,8 +89,6 @@ func (c *checker) checkMethods(at place, path string, known []marshaling) (bool,
 		return refuse("has %s but no %s to read it back", known[out].out.name, known[out].in.name)
 	case out >= 0 && at.inMap && !t.Implements(known[out].out.iface):
 		return refuse("has %s on its pointer, which a value in a map does not have; store pointers", known[out].out.name)
-	case c.json && t.Name() == "" && !at.pointedAt:
-		return refuse("has no name, so JSON would not call its %s", known[in].in.name)
 	}
 	if out >= 0 {
 		if err := checkPromoted(t, known[out].out, false, path); err != nil {
@@ -77,7 +99,7 @@ func (c *checker) checkMethods(at place, path string, known []marshaling) (bool,
 		return true, err
 	}
 	// A reading method alone often just checks, or accepts more forms, so JSON's is given a trial.
-	if isText := known[in] == marshalings[in]; in != out && (!isText || (c.json && !passesTrial(t))) {
+	if isText := c.json || known[in] == marshalings[in]; in != out && (!isText || (c.json && !passesTrial(t))) {
 		if out < 0 && t.Kind() == reflect.Struct {
 			if err := c.checkStruct(at, path, map[string]string{}); err != nil {
 				return true, err // the likelier cause, and it names a field
@@ -91,12 +113,15 @@ func (c *checker) checkMethods(at place, path string, known []marshaling) (bool,
 // hasJSONKeys reports whether JSON brings back the keys of a map. It has rules
 // of its own for them: only text methods count, and a string is written as it is.
 func hasJSONKeys(t reflect.Type) bool {
-	key, text := t.Key(), textMarshalings[1]
+	key, text := t.Key(), calledByJSON(t.Key())[1]
+	if newer[0].out.of(key) || newer[0].in.of(key) {
+		return passesTrial(reflect.MapOf(key, reflect.TypeFor[bool]())) && newer[0].out.of(key) && newer[0].in.of(key)
+	}
 	writes, reads := key.Implements(text.out.iface), reflect.PointerTo(key).Implements(text.in.iface)
 	switch zero := reflect.Zero(key); {
 	case key.Kind() == reflect.String && reads:
 		return passesTrial(reflect.MapOf(key, reflect.TypeFor[bool]()))
-	case key.Kind() == reflect.String, zero.CanInt(), zero.CanUint():
+	case key.Kind() == reflect.String, zero.CanInt(), zero.CanUint(), zero.CanFloat():
 		return writes == reads
 	default:
 		return writes && reads && checkPromoted(key, text.out, false, "") == nil && checkPromoted(key, text.in, true, "") == nil

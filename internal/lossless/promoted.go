@@ -52,6 +52,12 @@ func declares(t reflect.Type, m method) bool {
 		found, ok = t.MethodByName("MarshalJSON")
 	case "UnmarshalJSON":
 		found, ok = t.MethodByName("UnmarshalJSON")
+	case "MarshalJSONTo":
+		found, ok = t.MethodByName("MarshalJSONTo")
+	case "UnmarshalJSONFrom":
+		found, ok = t.MethodByName("UnmarshalJSONFrom")
+	case "AppendText":
+		found, ok = t.MethodByName("AppendText")
 	case "MarshalText":
 		found, ok = t.MethodByName("MarshalText")
 	case "UnmarshalText":

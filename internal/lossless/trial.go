@@ -28,7 +28,7 @@ func passesTrial(t reflect.Type) (passes bool) {
 // their own, which are judged by themselves and may allow only certain values.
 func makeUp(v reflect.Value, depth int) {
 	part := func(v reflect.Value, depth int) {
-		if t := v.Type(); v.CanSet() && !marshalings[0].in.of(t) && !marshalings[1].in.of(t) {
+		if t := v.Type(); v.CanSet() && !marshalings[0].in.of(t) && !marshalings[1].in.of(t) && !newer[0].in.of(t) {
 			makeUp(v, depth)
 		}
 	}
