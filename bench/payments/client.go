@@ -27,21 +27,25 @@ type tally struct {
 	writes, checked, wrong int
 }
 
+func newClient(nodes [2]string) *client {
+	c := &client{http: &http.Client{Transport: &http.Transport{}, Timeout: time.Minute}, nodes: nodes, accounts: map[int]*account{}}
+	c.answers = map[string]int{}
+	return c
+}
+
 // clients bounds the requests in flight.
 const clients = 16
 
 // play makes each request at its time divided by speed, or as soon after as it can.
 func play(nodes [2]string, steps []step, speed float64) (total tally, err error) {
-	transport := &http.Transport{MaxIdleConnsPerHost: clients}
-	defer transport.CloseIdleConnections()
 	var group sync.WaitGroup
 	var mu sync.Mutex
 	total.answers = map[string]int{}
 	began := time.Now()
 	for n := range clients {
 		group.Go(func() {
-			c := client{http: &http.Client{Transport: transport, Timeout: time.Minute}, nodes: nodes, accounts: map[int]*account{}}
-			c.answers = map[string]int{}
+			c := newClient(nodes)
+			defer c.http.CloseIdleConnections()
 			var failure error
 			for _, s := range steps {
 				if s.user%clients == n && failure == nil {
@@ -57,6 +61,19 @@ func play(nodes [2]string, steps []step, speed float64) (total tally, err error)
 	}
 	group.Wait()
 	return total, err
+}
+
+// readAlone times the hits among the steps' reads, made one at a time as nearly all would be at the real rate.
+func readAlone(nodes [2]string, steps []step) ([]time.Duration, error) {
+	c := newClient(nodes)
+	defer c.http.CloseIdleConnections()
+	for _, s := range steps {
+		s.writes = false
+		if err := c.take(s); err != nil {
+			return nil, err
+		}
+	}
+	return c.hits, nil
 }
 
 func (t *tally) add(other tally) {

@@ -2,10 +2,10 @@
 // cache and with it, and prints the queries that Postgres counted as Markdown. Run it from bench/:
 //
 //	go run ./payments
-//	go run ./payments -exact
+//	go run ./payments -writes 10 -exact
 //
 // The workload is in workload.go. It lasts 15 minutes, and is played faster with lifetimes that
-// are shorter by as much. A machine that cannot keep up gets more expiries, and the table says so.
+// are shorter by as much. A machine that cannot keep up gets more expiries, and the first line shows it.
 //
 // It needs Linux, Postgres with pg_stat_statements, and redis-server. Everything listens on loopback.
 package main
@@ -23,9 +23,10 @@ import (
 )
 
 var (
-	speed = flag.Float64("speed", 60, "how many times faster than real time to run")
-	seed  = flag.Uint64("seed", 1, "the workload's seed")
-	exact = flag.Bool("exact", false, "never serve provider or global statistics stale")
+	writes = flag.Float64("writes", 2, "the `percent` of all requests that are writes")
+	speed  = flag.Float64("speed", 30, "how many times faster than real time to run")
+	seed   = flag.Uint64("seed", 1, "the workload's seed")
+	exact  = flag.Bool("exact", false, "never serve provider or global statistics stale")
 )
 
 func main() {
@@ -37,8 +38,9 @@ func main() {
 
 type result struct {
 	tally
-	queries map[string]int
-	took    time.Duration
+	queries   map[string]int
+	took      time.Duration
+	hitsAlone []time.Duration
 }
 
 // statistics includes the queries of warming.
@@ -47,59 +49,54 @@ func (r result) statistics() int {
 }
 
 func run(t testserver.T) {
-	if !(*speed >= 1 && *speed <= 1000) {
-		t.Fatalf("-speed must be from 1 to 1000")
+	if !(*speed >= 1 && *speed <= 1000 && *writes >= 0 && *writes <= 30) {
+		t.Fatalf("-speed must be from 1 to 1000, and -writes from 0 to 30")
 	}
 	binary, postgres := build(t), testserver.StartPostgres(t, "-c", "shared_preload_libraries=pg_stat_statements")
-	measure := func(share, speed float64, policies map[string]larder.Policy) (r result) {
+	steps := plan(*seed, *writes/100)
+	measure := func(speed float64, policies map[string]larder.Policy) (r result) {
 		check(t, testserver.Run(func(t testserver.T) {
 			database, redis := postgres.Database(t), testserver.StartRedis(t)
 			nodes := [2]string{startNode(t, binary, database, redis.URL, policies), startNode(t, binary, database, redis.URL, policies)}
-			steps, began := plan(*seed, share), time.Now()
+			began := time.Now()
 			var err error
 			r.tally, err = play(nodes, steps, speed)
 			check(t, err)
-			r.took, r.queries = time.Since(began), countQueries(t, database)
+			if r.took, r.queries = time.Since(began), countQueries(t, database); len(r.hits) > 0 {
+				r.hitsAlone, err = readAlone(nodes, steps[:3000])
+				check(t, err)
+			}
 		}))
 		return r
 	}
 
-	fmt.Printf("%d users make %d reads a second for %v, at %g times real speed: %.0f s if the machine keeps up.\n\n",
-		users, readRate, span, *speed, span.Seconds() / *speed)
-	fmt.Println("| cache | writes | history queries | statistics queries | user, provider, global | stale answers | hit p50, p99 | own writes missed | took |")
-	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-	without := measure(writeShare, math.Inf(1), noCache()) // nothing expires, so it needs no pace
-	without.print("off", without)
-	wrong := without.wrong
-	for _, share := range []float64{writeShare, writeShare / 10, writeShare * 5} {
-		with := measure(share, *speed, policies(*speed))
-		with.print("on", without)
-		wrong += with.wrong
+	without := measure(math.Inf(1), noCache()) // nothing expires, so it needs no pace
+	with := measure(*speed, policies(*speed))
+	fmt.Printf("%d users, %d reads and %d writes in %v, played in %.0f s (the aim was %.0f s).\n\n",
+		users, len(steps), with.writes, span, with.took.Seconds(), span.Seconds() / *speed)
+	fmt.Println("| queries | without the cache | with it | fewer by |\n|---|--:|--:|--:|")
+	row(history, without.queries[history], with.queries[history])
+	row("all statistics", without.statistics(), with.statistics())
+	for _, name := range endpoints[1:] {
+		row(name, without.queries[name], with.queries[name])
 	}
-	if wrong > 0 {
-		t.Fatalf("%d reads did not show their user's last write", wrong)
+	fmt.Printf("\nAnswers: %d HIT, %d STALE, %d MISS.\n", with.answers["HIT"], with.answers["STALE"], with.answers["MISS"])
+	fmt.Printf("Hits over HTTP: %s in the run; %s one at a time.\n", percentiles(with.hits), percentiles(with.hitsAlone))
+	fmt.Printf("Of %d reads by a user who had written, %d did not show the write.\n", with.checked, with.wrong)
+	if with.wrong+without.wrong > 0 {
+		t.Fatalf("users did not read their own writes")
 	}
 }
 
-func (r result) print(cache string, without result) {
-	reads := 0
-	for _, n := range r.answers {
-		reads += n
-	}
-	hits := ""
-	if len(r.hits) > 0 {
-		hits = fmt.Sprintf("%.2f, %.2f ms", stat.Percentile(r.hits, 50).Seconds()*1e3, stat.Percentile(r.hits, 99).Seconds()*1e3)
-	}
-	fmt.Printf("| %s | %.1f%% | %s | %s | %d, %d, %d | %d | %s | %d of %d | %.0f s |\n", cache, 100*float64(r.writes)/float64(reads+r.writes),
-		fall(r.queries[history], without.queries[history]), fall(r.statistics(), without.statistics()),
-		r.queries[userStats], r.queries[providerStats], r.queries[globalStats], r.answers["STALE"], hits, r.wrong, r.checked, r.took.Seconds())
+func row(name string, without, with int) {
+	fmt.Printf("| %s | %d | %d | %.1f%% |\n", name, without, with, 100*float64(without-with)/float64(without))
 }
 
-func fall(queries, without int) string {
-	if queries == without {
-		return fmt.Sprint(queries)
+func percentiles(times []time.Duration) string {
+	if len(times) == 0 {
+		return "none"
 	}
-	return fmt.Sprintf("%d (%.1f%%)", queries, 100*float64(queries-without)/float64(without))
+	return fmt.Sprintf("p50 %.2f ms, p99 %.2f ms", stat.Percentile(times, 50).Seconds()*1e3, stat.Percentile(times, 99).Seconds()*1e3)
 }
 
 func check(t testserver.T, err error) {

@@ -8,10 +8,9 @@ import (
 
 // The workload, in its own time. examples/payments/README.md states it too.
 const (
-	users      = 500
-	readRate   = 50 // a second
-	span       = 15 * time.Minute
-	writeShare = 0.02 // of all requests
+	users    = 500
+	readRate = 50 // a second
+	span     = 15 * time.Minute
 )
 
 // The endpoints, named as their queries are.
@@ -48,7 +47,7 @@ type step struct {
 	kind               int
 }
 
-// plan returns the same reads for every share of writes, so that one run without the cache serves them all.
+// plan returns the same reads for every share of writes.
 func plan(seed uint64, share float64) []step {
 	random, byUser, byProvider := rand.New(rand.NewPCG(seed, 0)), zipf(users), zipf(len(providers))
 	steps := make([]step, int(span.Seconds())*readRate)
