@@ -25,6 +25,7 @@ import (
 
 type settings struct {
 	database, store string
+	storeTimeout    time.Duration
 	policies        map[string]larder.Policy
 }
 
@@ -33,6 +34,7 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "the address to serve on")
 	flag.StringVar(&s.database, "database", "", "the `URL` of a Postgres database, in which the schema payments is created")
 	flag.StringVar(&s.store, "store", "", "the `URL` of the store that the nodes share (default: the database)")
+	flag.DurationVar(&s.storeTimeout, "store-timeout", 0, "how long a read waits for the store (default: the store's own)")
 	flag.Func("policies", "`JSON` that replaces policies, such as {\"history\": \"max-age=1m\"}", func(text string) error {
 		return json.Unmarshal([]byte(text), &s.policies)
 	})
@@ -67,7 +69,7 @@ func run(ctx context.Context, listener net.Listener, s settings) error {
 		return fmt.Errorf("-store: %w", err)
 	}
 	defer shared.Close()
-	cache, err := larder.New(larder.Config{Name: "payments", Store: shared, Policies: s.policies})
+	cache, err := larder.New(larder.Config{Name: "payments", Store: shared, StoreTimeout: s.storeTimeout, Policies: s.policies})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -87,47 +88,79 @@ func (a answer) as[T any]() (value T) {
 
 const order = `{"provider": "card", "cents": 1250}`
 
+// A fleet is two nodes on one Redis and one database. b reloads expired totals at once, so that tests need not wait.
+type fleet struct {
+	a, b  node
+	redis *testserver.Redis
+	conn  *pgx.Conn
+}
+
 func TestPayments(t *testing.T) {
 	slog.SetLogLoggerLevel(slog.LevelWarn)
-	postgres := testserver.StartPostgres(t)
-	// Each test has two nodes, whose store is their database. They wait together for their new ledgers.
-	var tests sync.WaitGroup
-	for name, test := range map[string]func(t *testing.T, s settings){
-		"warming and lifetimes":         testWarming,
-		"users read their own writes":   testOwnWrites,
-		"only affected tags":            testAffectedTags,
-		"totals catch up":               testTotalsCatchUp,
-		"rollbacks and other refusals":  testRefusals,
-		"invalidation follows a commit": testAfterCommit,
-	} {
-		s := settings{database: postgres.Database(t)}
-		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, s) }) })
-	}
-	tests.Wait()
-}
-
-func connect(t *testing.T, s settings) *pgx.Conn {
-	conn, err := pgx.Connect(t.Context(), s.database)
+	database := testserver.StartPostgres(t).Database(t)
+	conn, err := pgx.Connect(t.Context(), database)
 	must(t, err)
-	t.Cleanup(func() { conn.Close(context.Background()) })
-	return conn
+	defer conn.Close(context.Background())
+
+	f := fleet{redis: testserver.StartRedis(t), conn: conn}
+	s := settings{database: database, store: f.redis.URL, storeTimeout: 20 * time.Second}
+	f.a = start(t, s)
+	t.Run("warming", f.testWarming)
+	t.Run("lifetimes", f.testLifetimes)
+
+	soon := busy(time.Hour)
+	soon.MinAge = time.Millisecond
+	s.policies = map[string]larder.Policy{"provider-stats": soon, "global-stats": soon}
+	f.b = start(t, s)
+	t.Run("a rollback or another refusal invalidates nothing", f.testRefusals)
+	t.Run("a write reaches only its tags", f.testAffectedTags)
+	t.Run("users read their own writes", f.testOwnWrites)
+	t.Run("invalidation follows the commit", f.testAfterCommit)
+
+	t.Run("the database is the default store", func(t *testing.T) {
+		f.exec(t, "TRUNCATE payments.transactions") // little to warm
+		start(t, settings{database: database, storeTimeout: s.storeTimeout}).call(t, 1, "GET /stats", "").is(200, "HIT", `"count":0,`)
+		f.exec(t, "SELECT FROM larder.ledgers")
+	})
 }
 
-func testWarming(t *testing.T, s settings) {
-	a := start(t, s)
+func (f *fleet) exec(t *testing.T, sql string) {
+	t.Helper()
+	_, err := f.conn.Exec(t.Context(), sql)
+	must(t, err)
+}
+
+func (f *fleet) testWarming(t *testing.T) {
+	a := f.a
 	a.call(t, 1, "GET /transactions", "").is(200, "MISS", `"user":1,`)
 	// What is answered from here on cannot have come from the table.
-	_, err := connect(t, s).Exec(t.Context(), "ALTER TABLE payments.transactions RENAME TO gone")
-	must(t, err)
+	f.exec(t, "ALTER TABLE payments.transactions RENAME TO gone")
+	defer f.exec(t, "ALTER TABLE payments.gone RENAME TO transactions")
 	a.call(t, 1, "GET /transactions", "").is(200, "HIT", `"user":1,`)
 	a.call(t, 500, "GET /stats/me", "").is(200, "HIT", `"count":10,`)
 	a.call(t, 1, "GET /stats/providers/voucher", "").is(200, "HIT", `"count":1000,`)
 	a.call(t, 1, "GET /stats", "").is(200, "HIT", `"count":5000,`)
-	a.call(t, 2, "GET /transactions", "").is(503, "MISS", "the database failed")
+	a.call(t, 9, "GET /transactions", "").is(503, "MISS", "the database failed")
 }
 
-func testOwnWrites(t *testing.T, s settings) {
-	nodes := [2]node{start(t, s), start(t, s)}
+// Redis keeps a value for its MaxAge and its stale window.
+func (f *fleet) testLifetimes(t *testing.T) {
+	const minutesLeft = `local longest = 0
+		for _, key in ipairs(redis.call('KEYS', ARGV[1])) do longest = math.max(longest, redis.call('TTL', key)) end
+		return tostring(math.ceil(longest / 60))`
+	for query, minutes := range map[string]string{"history": "5", "user-stats": "10", "provider-stats": "11", "global-stats": "16"} {
+		testserver.Await(t, query+" in the store", func() error {
+			got, err := f.redis.Try("EVAL", minutesLeft, "0", "*payments:"+query+":v1:*")
+			if err == nil && fmt.Sprint(got) != minutes {
+				err = fmt.Errorf("it is kept for %v minutes, want %s", got, minutes)
+			}
+			return err
+		})
+	}
+}
+
+func (f *fleet) testOwnWrites(t *testing.T) {
+	nodes := [2]node{f.a, f.b}
 	var users sync.WaitGroup
 	for user := 1; user <= 3; user++ {
 		users.Go(func() {
@@ -178,45 +211,37 @@ func (n node) readAll(t *testing.T) {
 	}
 }
 
-func testAffectedTags(t *testing.T, s settings) {
-	writer := start(t, s)
+func (f *fleet) testAffectedTags(t *testing.T) {
+	created := int64(0)
 	// Transaction 1 is user 1's, by card.
 	for _, write := range [][2]string{
-		{"POST /transactions", order}, {"PATCH /transactions/1", `{"status": "pending"}`}, {"PATCH /transactions/1", `{"metadata": {"a": "b"}}`},
+		{"PATCH /transactions/1", `{"status": "pending"}`}, {"PATCH /transactions/1", `{"metadata": {"a": "b"}}`}, {"POST /transactions", order},
 	} {
-		t.Run(write[1], func(t *testing.T) {
-			reader := start(t, s) // warming makes its totals fresh
-			reader.readAll(t)
-			writer.call(t, 1, write[0], write[1])
-			for _, r := range reads {
-				got := reader.call(t, r.user, r.request, "").is(200, r.afterWrite)
-				if status := got.Header.Get("Cache-Status"); r.afterWrite == "STALE" && !strings.Contains(status, "detail=expired") {
-					t.Errorf("%s is stale, and says %q", r.request, status)
+		f.b.readAll(t)
+		if f.a.call(t, 1, write[0], write[1]).StatusCode == http.StatusCreated {
+			created++
+		}
+		for _, r := range reads {
+			got := f.b.call(t, r.user, r.request, "").is(200, r.afterWrite)
+			if status := got.Header.Get("Cache-Status"); r.afterWrite == "STALE" && !strings.Contains(status, "detail=expired") {
+				t.Errorf("%s is stale, and says %q", r.request, status)
+			}
+		}
+		for request, count := range map[string]int64{"GET /stats": 5000 + created, "GET /stats/providers/card": 1000 + created} {
+			testserver.Await(t, request+" to catch up", func() error {
+				got := f.b.call(t, 2, request, "")
+				if got.Header.Get("X-Cache") == "STALE" {
+					return errors.New("it is still stale")
 				}
-			}
-		})
-	}
-}
-
-func testTotalsCatchUp(t *testing.T, s settings) {
-	soon := busy(time.Hour)
-	soon.MinAge = time.Millisecond
-	s.policies = map[string]larder.Policy{"provider-stats": soon, "global-stats": soon}
-	a, b := start(t, s), start(t, s)
-	a.call(t, 1, "POST /transactions", order).is(201, "BYPASS")
-	for request, count := range map[string]int64{"GET /stats": 5001, "GET /stats/providers/card": 1001} {
-		testserver.Await(t, request, func() error {
-			got := b.call(t, 2, request, "")
-			if got.as[Stats]().Count == count {
+				got.is(200, "HIT", fmt.Sprintf(`"count":%d,`, count))
 				return nil
-			}
-			return fmt.Errorf("it is still %s", got.is(200, "STALE").body)
-		})
+			})
+		}
 	}
 }
 
-func testRefusals(t *testing.T, s settings) {
-	a := start(t, s)
+func (f *fleet) testRefusals(t *testing.T) {
+	a := f.a
 	a.readAll(t)
 	// The row is inserted before the limit is checked.
 	a.call(t, 1, "POST /transactions", `{"provider": "card", "cents": 999999999}`).is(402, "BYPASS", "over your limit")
@@ -235,31 +260,29 @@ func testRefusals(t *testing.T, s settings) {
 		a.call(t, r.user, r.request, "").is(200, "HIT")
 	}
 	var rows int
-	must(t, connect(t, s).QueryRow(t.Context(), "SELECT count(*) FROM payments.transactions").Scan(&rows))
+	must(t, f.conn.QueryRow(t.Context(), "SELECT count(*) FROM payments.transactions").Scan(&rows))
 	if rows != 5000 {
 		t.Errorf("there are %d transactions", rows)
 	}
 }
 
-func testAfterCommit(t *testing.T, s settings) {
-	a, b, conn := start(t, s), start(t, s), connect(t, s)
+func (f *fleet) testAfterCommit(t *testing.T) {
+	a, b, conn := f.a, f.b, f.conn
 	// A deferred trigger holds the commit until the lock is given up.
-	_, err := conn.Exec(t.Context(), `SELECT pg_advisory_lock(1);
+	f.exec(t, `SELECT pg_advisory_lock(1);
 		CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
 		CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON payments.transactions INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()`)
-	must(t, err)
 	var writing sync.WaitGroup
 	writing.Go(func() {
-		t.Run("the write", func(t *testing.T) { a.call(t, 1, "POST /transactions", order).is(201, "BYPASS") })
+		t.Run("the write", func(t *testing.T) { a.call(t, 7, "POST /transactions", order).is(201, "BYPASS") })
 	})
 	testserver.Await(t, "the commit", func() error {
 		return conn.QueryRow(t.Context(), "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'").Scan()
 	})
-	b.call(t, 1, "GET /stats/me", "").is(200, "HIT", `"count":10,`)
-	_, err = conn.Exec(t.Context(), "SELECT pg_advisory_unlock(1)")
-	must(t, err)
+	b.call(t, 7, "GET /stats/me", "").is(200, "HIT", `"count":10,`)
+	f.exec(t, "SELECT pg_advisory_unlock(1)")
 	writing.Wait()
-	b.call(t, 1, "GET /stats/me", "").is(200, "MISS", `"count":11,`)
+	b.call(t, 7, "GET /stats/me", "").is(200, "MISS", `"count":11,`)
 }
 
 func TestItNeedsADatabase(t *testing.T) {
