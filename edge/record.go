@@ -14,7 +14,7 @@ import (
 	"github.com/larder-cache/larder/store"
 )
 
-// This file decides which node purges a CDN, and keeps what the next one needs. docs/stores.md has the format.
+// This file decides which node purges a CDN, and keeps what the next one needs. docs/formats.md has the format.
 
 const recordLifetime = 400 * 24 * time.Hour
 

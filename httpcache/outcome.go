@@ -42,7 +42,7 @@ const (
 	forwardStale    forwardReason = "stale"
 )
 
-// A detail is a value of Cache-Status's detail parameter. docs/http.md explains each.
+// A detail is a value of Cache-Status's detail parameter. docs/explain.md explains each.
 type detail string
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/larder-cache/larder/internal/envelope"
 )
 
-// This file is the form of a response in a shared store. docs/stores.md gives its layout.
+// This file is the form of a response in a shared store. docs/formats.md gives its layout.
 
 var storeCodec = &engine.Codec{Pack: pack, Unpack: unpack, PackError: packFailure, UnpackError: unpackFailure}
 

@@ -3,5 +3,5 @@
 //	prometheus.MustRegister(telemetry.Collector(cache))
 //	telemetry.Trace(cache, otel.GetTracerProvider())
 //
-// No key, tag, header, query string or error text is in either. docs/telemetry.md lists what is.
+// No key, tag, header, query string or error text is in either. docs/monitoring.md lists what is.
 package telemetry

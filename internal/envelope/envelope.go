@@ -1,4 +1,4 @@
-// Package envelope is the format of an entry in a store. docs/stores.md gives its layout.
+// Package envelope is the format of an entry in a store. docs/formats.md gives its layout.
 package envelope
 
 import (

@@ -47,7 +47,7 @@ func TestEdgeSectionIsRead(t *testing.T) {
 }
 
 func TestSamplesInTheVendorsPageAreValid(t *testing.T) {
-	page, err := os.ReadFile("../../docs/cdn-vendors.md")
+	page, err := os.ReadFile("../../docs/cdn.md")
 	must(t, err)
 	for _, name := range []string{"CLOUDFLARE_TOKEN", "FASTLY_TOKEN", "VERCEL_TOKEN"} {
 		t.Setenv(name, "token")

@@ -70,14 +70,14 @@ says how values are written, checked and reloaded. A reload applies all but what
 
 ## Settings
 
-A flag beats its variable, which beats the file. See also [shared stores](fleet.md) and [budgets](budget.md).
+A flag beats its variable, which beats the file. See also [shared stores](stores.md) and [budgets](budget.md).
 
 | key | flag | variable | type | default | meaning |
 |---|---|---|---|---|---|
 `
 
 var pages = map[string]string{
-	"rules": "rules.md", "refresh": "rules.md#forced-reloads", "graphql": "graphql.md", "webhooks": "webhooks.md", "outbox": "outbox.md", "edge": "cdn-vendors.md",
+	"rules": "rules.md", "refresh": "rules.md#forced-reloads", "graphql": "graphql.md", "webhooks": "webhooks.md", "outbox": "outbox.md", "edge": "cdn.md",
 }
 
 func reference() []byte {

@@ -14,7 +14,7 @@ import (
 )
 
 func TestManualListsEveryMetricAndNoOther(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/telemetry.md")
+	manual, err := os.ReadFile("../../docs/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,11 +33,11 @@ func TestManualListsEveryMetricAndNoOther(t *testing.T) {
 	for desc := range descs {
 		found := described.FindStringSubmatch(desc.String())
 		if labels, ok := listed[found[1]]; !ok || labels != found[2] {
-			t.Errorf("docs/telemetry.md has no row for %s with the labels %q", found[1], found[2])
+			t.Errorf("docs/monitoring.md has no row for %s with the labels %q", found[1], found[2])
 		}
 		delete(listed, found[1])
 	}
 	for name := range listed {
-		t.Errorf("docs/telemetry.md lists %s, which does not exist", name)
+		t.Errorf("docs/monitoring.md lists %s, which does not exist", name)
 	}
 }

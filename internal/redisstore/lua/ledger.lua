@@ -1,5 +1,5 @@
 -- What sync.lua and find.lua share. The ledger is one sorted set, so that it is
--- kept or lost whole. Times are Unix microseconds; docs/redis.md has the layout.
+-- kept or lost whole. Times are Unix microseconds; docs/formats.md has the layout.
 -- The text before this defines LEASE_PERIOD, MAX_MARKS and HAS_INFO.
 local key = KEYS[1]
 
