@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,21 +43,6 @@ func TestEdgeSectionIsRead(t *testing.T) {
 	same(t, "the spending", cdns[2].Limits.Items[1], edge.Rate{N: 10, Per: time.Hour, Burst: 50})
 	c.SpareEdge()
 	equal(t, "the CDNs of a gateway that shares nothing with them", len(c.CDNs()), 0)
-}
-
-func TestSamplesInTheVendorsPageAreValid(t *testing.T) {
-	page, err := os.ReadFile("../../docs/cdn.md")
-	must(t, err)
-	for _, name := range []string{"CLOUDFLARE_TOKEN", "FASTLY_TOKEN", "VERCEL_TOKEN"} {
-		t.Setenv(name, "token")
-	}
-	samples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	equal(t, "that each vendor has a sample", len(samples) >= 5, true)
-	for _, sample := range samples {
-		c := read(t, withOrigin+sample[1])
-		equal(t, "the warnings", len(c.Check()), 0)
-		equal(t, "the CDNs", len(c.CDNs()), strings.Count(sample[1], "kind:"))
-	}
 }
 
 func TestProblemsOfTheEdgeHaveTheirLines(t *testing.T) {

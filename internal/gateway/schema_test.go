@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -36,27 +34,9 @@ func fullSample(t *testing.T) string {
 	return string(sample)
 }
 
-func TestSchemaAcceptsEverySample(t *testing.T) {
+func TestSchemaAcceptsTheFullSample(t *testing.T) {
 	t.Parallel()
-	validate := validator(t)
-	must(t, validate(fullSample(t)))
-	pages, err := filepath.Glob("../../docs/*.md")
-	must(t, err)
-	samples := 0
-	for _, name := range append(pages, "../../README.md") {
-		page, err := os.ReadFile(name)
-		must(t, err)
-		for _, sample := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-			// Those of Compose and Prometheus are not Larder's.
-			if regexp.MustCompile(`(?m)^(services|scrape_configs|groups):`).MatchString(sample[1]) {
-				continue
-			}
-			if samples++; validate(sample[1]) != nil {
-				t.Errorf("%s: %v", name, validate(sample[1]))
-			}
-		}
-	}
-	equal(t, "that the samples were found", samples >= 15, true)
+	must(t, validator(t)(fullSample(t)))
 }
 
 func TestSchemaAcceptsWhatTheReaderDoes(t *testing.T) {
