@@ -47,7 +47,9 @@ var compiled = sync.OnceValues(func() (*library, error) {
 	l, exports := &library{files: token.NewFileSet(), paths: map[string]string{}}, map[string]string{}
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Split(strings.TrimRight(line, "\r\n"), "\t")
-		l.paths[fields[0]], exports[fields[1]] = fields[1], fields[2]
+		if !strings.Contains(fields[1], "/internal/") {
+			l.paths[fields[0]], exports[fields[1]] = fields[1], fields[2]
+		}
 	}
 	l.Importer = importer.ForCompiler(l.files, "gc", func(path string) (io.ReadCloser, error) {
 		if exports[path] == "" {

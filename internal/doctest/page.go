@@ -15,7 +15,6 @@ package doctest
 import (
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -55,7 +54,7 @@ func Pages(root string) (pages []Page, err error) {
 			if err != nil {
 				return nil, err
 			}
-			page, err := Parse(path.Clean(filepath.ToSlash(relative)), string(text))
+			page, err := Parse(filepath.ToSlash(relative), string(text))
 			if err != nil {
 				return nil, err
 			}
