@@ -111,9 +111,9 @@ func TestBrokenSamplesFail(t *testing.T) {
 }
 
 func TestAnExampleMayQuoteItsOwnCode(t *testing.T) {
-	const page = "examples/cijob/README.md"
-	must(t, check(t, onlyBlock(t, page, "```go\nimport (\n\"context\"\n\"flag\"\n```")))
-	if check(t, onlyBlock(t, page, "```go\nimport (\n\"context\"\n\"flog\"\n```")) == nil {
+	const page = "examples/ownstore/README.md"
+	must(t, check(t, onlyBlock(t, page, "```go\nimport (\n  \"context\"\n```")))
+	if check(t, onlyBlock(t, page, "```go\nimport (\n  \"contest\"\n```")) == nil {
 		t.Error("a misquotation passed")
 	}
 }
