@@ -28,6 +28,8 @@ type outcome struct {
 	// timed is set when the answer comes from a storable response, which has these.
 	timed    bool
 	age, ttl time.Duration
+	// ofValue is set when the answer is a query's result, whose lifetime is not known here.
+	ofValue bool
 }
 
 // A forwardReason is a value of Cache-Status's fwd parameter (RFC 9211, 2.2).
@@ -148,7 +150,7 @@ func (o *outcome) appendCacheStatus(dst []byte) []byte {
 	dst = append(dst, "larder"...)
 	if o.forward != "" {
 		dst = append(append(dst, "; fwd="...), o.forward...)
-	} else if o.timed {
+	} else if o.timed || o.ofValue {
 		dst = append(dst, "; hit"...)
 	}
 	if o.originStatus != 0 {

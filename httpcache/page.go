@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/larder-cache/larder"
+	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/policies"
 )
@@ -25,6 +26,29 @@ func SetCacheControl(h http.Header, policy larder.Policy) {
 		scope, h["Vary"] = "private", []string{varyWith(h["Vary"], userHeaders[:])}
 	}
 	setControl(h, scope+", "+lifetimeControl(policy.MaxAge, policy.StaleWhileRevalidate, policy.StaleIfError))
+}
+
+// SetStatus writes the X-Cache, Age and Cache-Status of a response that is made of one query's
+// result. It is for a handler with no Middleware around it. A fallback is STALE, and a read that failed is a MISS.
+func SetStatus[V any](h http.Header, result larder.Result[V]) {
+	o := outcome{status: engine.Status(result.Status), ofValue: true}
+	switch result.Status {
+	case larder.Hit:
+	case larder.Stale, larder.Fallback:
+		// A loader's error does not say whether the origin was reached.
+		if o.status, o.detail = engine.Stale, staleDetail(result.Cause); o.detail == detailUnreachable {
+			o.detail = detailOriginError
+		}
+		if result.Status == larder.Fallback {
+			o.forward = forwardURIMiss
+		}
+	case larder.Bypass:
+		o.forward = forwardBypass
+	default:
+		o.status, o.forward = engine.Miss, forwardURIMiss
+	}
+	h.Set("Age", wholeSeconds(result.Age))
+	o.stamp(h)
 }
 
 func lifetimeControl(maxAge, staleWhileRevalidate, staleIfError time.Duration) string {
