@@ -40,7 +40,7 @@ func (q *Query[K, V]) excuses(err error) (stale, fallback bool) {
 	if remote, ok := err.(*engine.RemoteError); ok { //nolint:errorlint // wrapped, it is a nested read's, which another query judged
 		return remote.Stale, remote.Fallback && q.options.Fallback != nil
 	}
-	if engine.IsHeldBack(err) {
+	if errors.Is(err, ErrRateLimited) {
 		return true, q.options.Fallback != nil // whatever status the refusal had
 	}
 	answered := isNotFound(err) || isDenied(err)

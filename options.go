@@ -23,6 +23,7 @@ type Options[K, V any] struct {
 
 	// StaleIf chooses the errors that a stale value may stand in for, inside the
 	// policy's StaleIfError. By default those are all but ErrNotFound and ErrDenied.
+	// A budget's ErrOriginDown is among those that it is asked about; ErrRateLimited always allows stale.
 	StaleIf func(error) bool
 
 	// Fallback gives the value to serve when a load fails and no stale value can

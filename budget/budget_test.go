@@ -278,6 +278,25 @@ func TestFailingOrigin(t *testing.T) {
 		}
 	})
 
+	inBubble(t, "does not get stale values past StaleIf", func(t *testing.T) {
+		n, origin := newNode(t, nil, budget.Config{}), new(calls)
+		q := larder.Define(n.Cache, "q", resilient, origin.load,
+			options{Budget: n.Budget, StaleIf: func(err error) bool { return errors.Is(err, larder.ErrRateLimited) }})
+		readAll(t.Context(), q, []string{"k"})
+		pass(time.Minute)
+		origin.fail(errDown)
+		for i := range 30 {
+			// With nothing to serve, these are cold reads.
+			want := errDown
+			if i >= 20 {
+				want = larder.ErrOriginDown
+			}
+			if got, err := q.Get(t.Context(), "k"); !errors.Is(err, want) {
+				t.Fatalf("read %d got %s, want the error %v", i, got.Summary(), want)
+			}
+		}
+	})
+
 	inBubble(t, "stops cold reads too, but no write", func(t *testing.T) {
 		n, origin := newNode(t, nil, budget.Config{}), new(calls)
 		q := n.define("q", strict, origin.load)

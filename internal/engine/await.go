@@ -72,7 +72,8 @@ func (r *reader) outranks(reading *Reading) bool {
 	}
 	now := r.Now()
 	found := r.LookupAt(reading.Key, now)
-	return (found == nil || !r.view.ServableOnError(found, now)) && r.scope.Trace.Demand().Priority <= pace.Read
+	stale, _ := r.source.Excuses(load.err)
+	return (found == nil || !stale || !r.view.ServableOnError(found, now)) && r.scope.Trace.Demand().Priority <= pace.Read
 }
 
 // giveUpOn waits for the reading's load to end. It answers the reading instead,
