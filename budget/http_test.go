@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/testorigin"
@@ -126,5 +127,25 @@ func TestPacedResponses(t *testing.T) {
 		pass(100 * time.Millisecond)
 		between(t, "the second visitor's status", visit(2), 200, 200)
 		between(t, "the first one's", <-first, 429, 429)
+	})
+}
+
+func TestAReadOnlyPOSTIsNoWrite(t *testing.T) {
+	inBubble(t, "so its stale value is served without a wait", func(t *testing.T) {
+		n := newNode(t, nil, budget.Config{Requests: 1, Per: 10 * time.Second})
+		client := &http.Client{Transport: n.Transport(testorigin.Transport(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))}
+		q := larder.Define(n.Cache, "q", resilient, func(ctx context.Context, _ string) (string, error) {
+			request, _ := http.NewRequestWithContext(httpcache.WithReadOnly(ctx), "POST", "http://api.invalid/graphql", nil)
+			response, err := client.Do(request)
+			if err != nil {
+				return "", err
+			}
+			return "", response.Body.Close()
+		})
+		between(t, "failures", readAll(t.Context(), q, []string{"k"}), 0, 0)
+		pass(2 * time.Second)
+		if got, _ := q.Get(t.Context(), "k"); got.Status != larder.Stale || got.Age != 2*time.Second {
+			t.Fatalf("got %s", got.Summary())
+		}
 	})
 }

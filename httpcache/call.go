@@ -60,11 +60,11 @@ func WithTags(ctx context.Context, tags ...string) context.Context {
 
 // WithReadOnly returns a context in which a [Transport] takes a POST for a read,
 // such as a GraphQL query: it is cached by its body, and invalidates nothing.
-// Never send a write with it.
+// A budget's own Transport gives it a read's turn. Never send a write with it.
 func WithReadOnly(ctx context.Context) context.Context {
 	c := *callOf(ctx)
 	c.readOnly = true
-	return context.WithValue(ctx, callKey{}, &c)
+	return context.WithValue(engine.WithReadOnly(ctx), callKey{}, &c)
 }
 
 func checkPolicy(p *larder.Policy) error {
