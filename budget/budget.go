@@ -38,6 +38,10 @@ type Config struct {
 	// by one. Unless Shared is set, such a refusal then holds back only the URL that got it.
 	Visitors bool
 
+	// NoReserve keeps nothing back from refreshes: they wait their turn as reads with nothing to
+	// serve do, and a stale value stands in only if none comes. It suits a command, whose every read matters.
+	NoReserve bool
+
 	// Queue is the most calls that wait, on this node, for one limit. The default is 1,000.
 	Queue int
 	// MaxWait is the longest that one does, if its deadline is later. The default is 30 seconds.
@@ -52,6 +56,7 @@ type Budget struct {
 	pacer *pace.Pacer
 	// gateway is Config.Visitors, and visitors is set if a refusal may then be one visitor's.
 	gateway, visitors bool
+	noReserve         bool
 	routes            routes
 }
 
@@ -72,7 +77,10 @@ func New(cache *larder.Cache, config Config) (*Budget, error) {
 		o.Unstated = pace.Unstated
 	}
 	pacer := engine.Of(cache).NewPacer(config.Name, o)
-	return &Budget{handle: pace.NewHandle(pacer), pacer: pacer, gateway: config.Visitors, visitors: o.Unstated == pace.Unstated}, nil
+	return &Budget{
+		handle: pace.NewHandle(pacer), pacer: pacer,
+		gateway: config.Visitors, visitors: o.Unstated == pace.Unstated, noReserve: config.NoReserve,
+	}, nil
 }
 
 // longest keeps every sum of times far from overflowing.
@@ -97,6 +105,9 @@ func (c *Config) check() error {
 // acquire waits for a call's turn, and keeps the load that it is made for informed.
 func (b *Budget) acquire(ctx context.Context, call pace.Call) (*pace.Ticket, error) {
 	trace := engine.TraceOf(ctx)
+	if b.noReserve && call.Priority == pace.Refresh {
+		call.Demand = pace.Demand{Priority: pace.Read}
+	}
 	waited := false
 	call.Deadline, call.Abandoned = trace.Deadline(), trace.Abandoned
 	call.Waits = func(err error) {

@@ -49,6 +49,23 @@ func TestConfiguredLimits(t *testing.T) {
 		between(t, "calls at once", origin.peak, 3, 3)
 	})
 
+	inBubble(t, "without a reserve, stale is served only when no call is left", func(t *testing.T) {
+		origin, keys := &calls{latency: time.Second}, numbered("k", 10)
+		config := budget.Config{Requests: 20, Per: time.Hour, Concurrency: 2, NoReserve: true}
+		q := newNode(t, nil, config).define("q", resilient, origin.load)
+		for _, want := range []larder.Status{larder.Miss, larder.Miss, larder.Stale} {
+			results, err := q.GetMany(t.Context(), keys)
+			must(t, err)
+			for _, got := range results {
+				if got.Status != want {
+					t.Fatalf("got %s, want %v", got.Summary(), want)
+				}
+			}
+			pass(time.Minute)
+		}
+		between(t, "calls", origin.count(), 20, 20)
+	})
+
 	inBubble(t, "a loader that reads a part under the same budget does not wait for itself", func(t *testing.T) {
 		n, origin := newNode(t, nil, budget.Config{Concurrency: 2}), &calls{latency: time.Second}
 		part := n.define("part", strict, origin.load)
