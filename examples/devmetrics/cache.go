@@ -27,7 +27,7 @@ type question struct {
 
 // useCaches defines the queries. Only the leaderboard is kept in durable.
 func (s *server) useCaches(cache, durable *larder.Cache, next http.RoundTripper) error {
-	limits, err := budget.New(cache, budget.Config{Name: "github"}) // learns each token's quota
+	limits, err := budget.New(cache, budget.Config{Name: "github", NoReserve: true, MaxWait: 5 * time.Second}) // learns each token's quota
 	if err != nil {
 		return err
 	}

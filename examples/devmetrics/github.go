@@ -66,9 +66,12 @@ func (g github) leaderboard(ctx context.Context, members []string) (ranks []rank
 			CreatedAt time.Time `json:"created_at"`
 		}
 		err := g.call(ctx, "", "/users/"+url.PathEscape(login)+"/events/public?per_page=100", nil, &events)
-		if errors.Is(err, statusError(http.StatusNotFound)) {
+		switch status, failed := errors.AsType[statusError](err); {
+		case status == http.StatusNotFound:
 			continue // one closed account must not take the leaderboard with it
-		} else if err != nil {
+		case failed: // not wrapped: a 403 here is no fault of the reader's token
+			return nil, fmt.Errorf("GitHub answered %d for the events of %q", int(status), login)
+		case err != nil:
 			return nil, err
 		}
 		member := rank{Login: login}

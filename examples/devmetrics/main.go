@@ -26,6 +26,7 @@ type config struct {
 	members []string
 	// store and postgres are URLs, or empty.
 	store, postgres             string
+	storeTimeout                time.Duration
 	webhookSecret, rebuildToken string
 }
 
@@ -33,10 +34,11 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "the address to serve on")
 	api := flag.String("github", "", "the API's address, such as https://api.github.com (default: a stand-in)")
 	members := flag.String("members", "", "the logins on the leaderboard, between commas")
+	storeTimeout := flag.Duration("store-timeout", 0, "how long a read waits for a store (default: the store's own)")
 	flag.Parse()
 	c := config{
 		api: strings.TrimSuffix(*api, "/"), members: strings.Fields(strings.ReplaceAll(*members, ",", " ")),
-		store: os.Getenv("DEVMETRICS_STORE"), postgres: os.Getenv("DEVMETRICS_POSTGRES"),
+		store: os.Getenv("DEVMETRICS_STORE"), postgres: os.Getenv("DEVMETRICS_POSTGRES"), storeTimeout: *storeTimeout,
 		webhookSecret: os.Getenv("DEVMETRICS_WEBHOOK_SECRET"), rebuildToken: os.Getenv("DEVMETRICS_REBUILD_TOKEN"),
 	}
 	upstream := http.DefaultTransport
@@ -95,7 +97,7 @@ func newServer(ctx context.Context, c config, upstream http.RoundTripper) (*serv
 
 // open returns a cache on the store at a URL or, without one, in memory.
 func (s *server) open(ctx context.Context, name, url string) (*larder.Cache, error) {
-	settings := larder.Config{Name: name}
+	settings := larder.Config{Name: name, StoreTimeout: s.storeTimeout}
 	if url != "" {
 		shared, err := storeurl.Open(ctx, url)
 		if err != nil {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -64,7 +66,7 @@ func TestOnlyATokenNamesAUser(t *testing.T) {
 func TestStaleForADayOnARateLimit(t *testing.T) {
 	alone(t, func(n *node, u *upstream) {
 		body := n.get("/me/streak", ann).is("MISS").body
-		u.change(func(g *standIn) { g.limit = 0 }) // for /user too
+		u.change(func(g *standIn) { g.spent = true }) // for /user too
 		synctest.Sleep(3 * time.Minute)
 		for range 3 {
 			n.get("/me/streak", ann).is("STALE").says(body).has("Age: 180", "Cache-Status: larder; hit; detail=rate-limited")
@@ -79,9 +81,36 @@ func TestStaleForADayOnARateLimit(t *testing.T) {
 		synctest.Sleep(3 * time.Minute)
 		n.get("/me/streak", ann).status(429)
 
-		u.change(func(g *standIn) { g.limit = 30 })
+		u.change(func(g *standIn) { g.spent = false })
 		synctest.Sleep(time.Hour)
 		n.get("/me/streak", ann).is("MISS")
+	})
+}
+
+func TestNothingIsStaleWhileCallsAreLeft(t *testing.T) {
+	alone(t, func(n *node, u *upstream) {
+		u.latency = 100 * time.Millisecond
+		for days := range 5 {
+			n.get(fmt.Sprint("/me/streak?days=", days+1), ann).is("MISS")
+		}
+		// A dashboard asks for several at once, just after the quota's reset.
+		synctest.Sleep(61 * time.Minute)
+		replies := make([]reply, 5)
+		var all sync.WaitGroup
+		for days := range replies {
+			all.Go(func() { replies[days] = n.get(fmt.Sprint("/me/streak?days=", days+1), ann) })
+		}
+		all.Wait()
+		for _, r := range replies {
+			r.is("MISS")
+		}
+		for range 25 {
+			synctest.Sleep(121 * time.Second)
+			n.get("/me/streak?days=1", ann).is("MISS")
+		}
+		synctest.Sleep(121 * time.Second)
+		n.get("/me/streak?days=1", ann).is("STALE")
+		n.wantCalls(u, 35) // none was refused
 	})
 }
 
@@ -131,7 +160,7 @@ func TestOneNodeWithNothingConfigured(t *testing.T) {
 		leaderboardIsRebuilt(u, n, n)
 		n.rebuildWith("rebuild-token").status(429)
 		synctest.Sleep(11 * time.Second)
-		u.fail("/users/bob", 500)
+		u.fail("/users/bob", 403)
 		n.rebuildWith("rebuild-token").status(502)
 		n.get("/leaderboard", "").is("HIT").says(`"bob"`)
 

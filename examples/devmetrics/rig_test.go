@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestMain(m *testing.M) {
@@ -23,14 +24,15 @@ func TestMain(m *testing.M) {
 // An upstream is the stand-in, with a count of its GraphQL and leaderboard calls and a way to make it fail.
 type upstream struct {
 	*standIn
-	calls atomic.Int64
+	calls   atomic.Int64
+	latency time.Duration
 	// status, unless it is zero, answers the calls whose paths start with failing.
 	status  atomic.Int64
 	failing atomic.Value
 }
 
 func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path != "/user" {
+	if time.Sleep(u.latency); r.URL.Path != "/user" {
 		u.calls.Add(1)
 	}
 	if status := u.status.Load(); status != 0 && strings.HasPrefix(r.URL.Path, u.failing.Load().(string)) {
@@ -58,7 +60,10 @@ type node struct {
 	web *httptest.Server
 }
 
-var usual = config{api: standInAPI, members: standInLogins, webhookSecret: "hook-secret", rebuildToken: "rebuild-token"}
+var usual = config{
+	api: standInAPI, members: standInLogins, webhookSecret: "hook-secret", rebuildToken: "rebuild-token",
+	storeTimeout: 10 * time.Second, // or a busy machine would turn hits into misses
+}
 
 func start(t *testing.T, c config, u *upstream) *node {
 	t.Helper()

@@ -20,8 +20,8 @@ var standInLogins = []string{"ann", "bob", "cy"}
 
 type standIn struct {
 	mu sync.Mutex
-	// limit is the calls that a token has for each resource in an hour. It is low, so that you can reach it.
-	limit  int
+	// spent refuses every call, as if something else had used up the quotas.
+	spent  bool
 	quotas map[[2]string]*quota
 	// pushes counts those that each login has made today.
 	pushes map[string]int
@@ -35,7 +35,7 @@ type quota struct {
 type object = map[string]any
 
 func newStandIn() *standIn {
-	return &standIn{limit: 30, quotas: map[[2]string]*quota{}, pushes: map[string]int{"ann": 2, "bob": 5}}
+	return &standIn{quotas: map[[2]string]*quota{}, pushes: map[string]int{"ann": 2, "bob": 5}}
 }
 
 func (g *standIn) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -61,11 +61,11 @@ func (g *standIn) answer(h http.Header, r *http.Request) (status int, body any) 
 	switch graphql := r.URL.Path == "/graphql"; {
 	case !public && (id == 0 || (scope != "token" && scope != "public-token")):
 		return http.StatusUnauthorized, object{"message": "Bad credentials"}
-	case graphql && !g.spend(h, token, "graphql", g.limit):
+	case graphql && !g.spend(h, token, "graphql", 30): // an hour: so few that you can use them up
 		return http.StatusOK, object{"errors": []object{{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}}}
 	case graphql:
 		return g.viewer(r, login, id, scope == "token")
-	case !g.spend(h, token, "core", 10*g.limit):
+	case !g.spend(h, token, "core", 5000):
 		return http.StatusForbidden, object{"message": "API rate limit exceeded"}
 	case r.URL.Path == "/user":
 		return http.StatusOK, object{"id": id, "login": login}
@@ -81,6 +81,9 @@ func (g *standIn) spend(h http.Header, token, resource string, limit int) (allow
 		q = &quota{reset: time.Now().Add(time.Hour).Truncate(time.Second)}
 		g.quotas[[2]string{token, resource}] = q
 	}
+	if g.spent {
+		q.used = limit
+	}
 	if allowed = q.used < limit; allowed {
 		q.used++
 	}
@@ -88,7 +91,7 @@ func (g *standIn) spend(h http.Header, token, resource string, limit int) (allow
 	h.Set("X-RateLimit-Resource", resource)
 	h.Set("X-RateLimit-Limit", strconv.Itoa(limit))
 	h.Set("X-RateLimit-Used", strconv.Itoa(q.used))
-	h.Set("X-RateLimit-Remaining", strconv.Itoa(max(0, limit-q.used)))
+	h.Set("X-RateLimit-Remaining", strconv.Itoa(limit-q.used))
 	h.Set("X-RateLimit-Reset", strconv.FormatInt(q.reset.Unix(), 10))
 	return allowed
 }

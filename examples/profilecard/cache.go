@@ -30,7 +30,7 @@ func scan(ctx context.Context, o options, next http.RoundTripper) (found finding
 	defer func() { err = errors.Join(err, cache.Close()) }() // which finishes the writes
 
 	// GitHub's limit without a token. It is kept in the file, so one run knows what the last has spent.
-	quota, err := budget.New(cache, budget.Config{Name: o.api, Requests: 60, Per: time.Hour, Concurrency: 4})
+	quota, err := budget.New(cache, budget.Config{Name: o.api, Requests: 60, Per: time.Hour, Concurrency: 4, NoReserve: true})
 	if err != nil {
 		return found, err
 	}

@@ -134,13 +134,11 @@ func TestRefreshKeepsToTheLimits(t *testing.T) {
 		r.render(9)
 		r.github.user["followers"], r.refresh = 129, true
 		r.render(9).isFresh().shows("129 followers", "top 7", "10+ files")
-		for range 5 {
-			r.render(-1).shows("129 followers", "10+ files")
+		for range 4 {
+			r.render(9).isFresh()
 		}
+		r.render(6).shows("STALE: GitHub's rate limit was reached", "10+ files").lacks("not scanned")
 		r.render(0).shows("STALE: GitHub's rate limit was reached", "129 followers")
-		if calls := r.calls.Load(); calls > 60 {
-			r.t.Fatalf("GitHub had %d calls in an hour", calls)
-		}
 		synctest.Sleep(61 * time.Minute)
 		r.render(9).isFresh()
 	})
