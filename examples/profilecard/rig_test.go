@@ -35,10 +35,10 @@ type rig struct {
 func simulate(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		r := &rig{t: t, github: newStandIn(false), options: options{
+		r := &rig{t: t, github: newStandIn(false),
 			login: "sample", api: standInAPI, version: scanVersion, limits: limits{Repositories: 3, Files: 2000},
 			cacheFile: filepath.Join(dir, ".cache", "cards.db"), out: filepath.Join(dir, "site"),
-		}}
+		}
 		r.upstream = httptest.NewTestServer(t, http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
 			if r.calls.Add(1); q.Header.Get("Authorization") != "" {
 				t.Error("a token was sent")
