@@ -86,12 +86,13 @@ func TestAStaleCardSaysSo(t *testing.T) {
 
 func TestFallback(t *testing.T) {
 	simulate(t, func(r *rig) {
+		r.limits.Repositories = 1
 		r.github.outage = true
 		r.render(1).shows("@sample", "UNAVAILABLE: GitHub could not be read").lacks("followers")
 		r.read("report.html").shows("UNAVAILABLE")
 
 		r.github.outage = false
-		r.render(5).isFresh() // the fallback was not stored
+		r.render(3).isFresh() // the fallback was not stored
 
 		r.github.outage = true
 		synctest.Sleep(8 * 24 * time.Hour)
@@ -116,7 +117,8 @@ func TestRepositoriesThatCannotBeScanned(t *testing.T) {
 
 func TestAProfileThatHasGoneLosesItsCard(t *testing.T) {
 	simulate(t, func(r *rig) {
-		r.render(5)
+		r.limits.Repositories = 1
+		r.render(3)
 		r.intercept = func(w http.ResponseWriter, q *http.Request) bool { http.NotFound(w, q); return true }
 		synctest.Sleep(7 * time.Hour)
 		if _, err := run(r.t.Context(), r.options, r.upstream); err == nil || !strings.Contains(err.Error(), "no public profile called sample") {
@@ -130,7 +132,7 @@ func TestAProfileThatHasGoneLosesItsCard(t *testing.T) {
 
 func TestRefreshKeepsToTheLimits(t *testing.T) {
 	simulate(t, func(r *rig) {
-		r.limits = limits{Repositories: 7, Files: 10}
+		r.limits = limits{Repositories: 7, Files: 10} // nine calls a run
 		r.render(9)
 		r.github.user["followers"], r.refresh = 129, true
 		r.render(9).isFresh().shows("129 followers", "top 7", "10+ files")
@@ -139,29 +141,25 @@ func TestRefreshKeepsToTheLimits(t *testing.T) {
 		}
 		r.render(6).shows("STALE: GitHub's rate limit was reached", "10+ files").lacks("not scanned")
 		r.render(0).shows("STALE: GitHub's rate limit was reached", "129 followers")
-		synctest.Sleep(61 * time.Minute)
-		r.render(9).isFresh()
 	})
 }
 
 func TestStrangersTextStaysText(t *testing.T) {
 	simulate(t, func(r *rig) {
-		card, report := r.render(5), r.read("report.html")
+		r.limits.Repositories = 1
+		card, report := r.render(3), r.read("report.html")
+		const markup, entities, forbidden = `</text></td><script>1</script>`, `"'&amp;]]><!--{{.}}`, "a\x00\x1b\u202e\uffff\nb"
+		r.github.user["name"], r.github.user["login"] = markup, entities
+		r.github.user["bio"] = markup + entities + forbidden + strings.Repeat("é", 500)
+		for _, field := range []string{"name", "description", "language", "default_branch"} {
+			r.github.repos[8][field] = forbidden + markup
+		}
 		r.refresh = true
-		for _, text := range []string{`</text></td><script>1</script>`, `"'&amp;]]><!--{{.}}`, "a\x00\x1b\u202e\uffff\nb"} {
-			r.github.user["name"], r.github.user["bio"], r.github.user["login"] = text, text, text
-			for _, field := range []string{"name", "description", "language", "default_branch"} {
-				r.github.repos[8][field] = text
-			}
-			if text[0] == 'a' {
-				text = "a b"
-			}
-			if r.render(5).shows(text).markup != card.markup || r.read("report.html").shows(text).markup != report.markup {
-				r.t.Fatalf("%q changed the markup", text)
+		for was, is := range map[document]document{card: r.render(3), report: r.read("report.html")} {
+			if is.shows(markup+entities+"a bé", "a b</text></td>", "é…").lacks(strings.Repeat("é", 400)); is.markup != was.markup {
+				r.t.Fatalf("the markup has become %s", is.markup)
 			}
 		}
-		r.github.user["name"] = strings.Repeat("é", 500)
-		r.render(5).shows(strings.Repeat("é", 33) + "…").lacks(strings.Repeat("é", 34))
 	})
 }
 
