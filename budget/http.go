@@ -81,7 +81,7 @@ func (t *transport) callFor(r *http.Request) pace.Call {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, "QUERY", "":
 	default:
-		if !engine.IsReadOnly(ctx) {
+		if r.Method != http.MethodPost || !engine.IsReadOnly(ctx) {
 			call.Demand = pace.Demand{Priority: pace.Write}
 		}
 	}

@@ -195,7 +195,7 @@ func TestTransportContexts(t *testing.T) {
 	withTransport(t, "a read-only POST is keyed on its body and invalidates nothing", func(a apiClient) {
 		ctx := httpcache.WithReadOnly(httpcache.WithPolicy(a.Context(), larder.Short))
 		a.serve(func(w http.ResponseWriter, q *http.Request) {
-			if body, _ := io.ReadAll(q.Body); engine.IsReadOnly(q.Context()) {
+			if body, _ := io.ReadAll(q.Body); q.Method != "GET" && engine.IsReadOnly(q.Context()) {
 				respond(w, 200, q.Method+string(body), `Etag: "1"`)
 			} else {
 				respond(w, 200, "get")
