@@ -49,6 +49,23 @@ func TestConfiguredLimits(t *testing.T) {
 		between(t, "calls at once", origin.peak, 3, 3)
 	})
 
+	inBubble(t, "without a reserve, stale is served only when no call is left", func(t *testing.T) {
+		origin, keys := &calls{latency: time.Second}, numbered("k", 10)
+		config := budget.Config{Requests: 20, Per: time.Hour, Concurrency: 2, NoReserve: true}
+		q := newNode(t, nil, config).define("q", resilient, origin.load)
+		for _, want := range []larder.Status{larder.Miss, larder.Miss, larder.Stale} {
+			results, err := q.GetMany(t.Context(), keys)
+			must(t, err)
+			for _, got := range results {
+				if got.Status != want {
+					t.Fatalf("got %s, want %v", got.Summary(), want)
+				}
+			}
+			pass(time.Minute)
+		}
+		between(t, "calls", origin.count(), 20, 20)
+	})
+
 	inBubble(t, "a loader that reads a part under the same budget does not wait for itself", func(t *testing.T) {
 		n, origin := newNode(t, nil, budget.Config{Concurrency: 2}), &calls{latency: time.Second}
 		part := n.define("part", strict, origin.load)
@@ -274,6 +291,25 @@ func TestFailingOrigin(t *testing.T) {
 			pass(0)
 			if got, _ := q.Get(t.Context(), "k"); got.Status != larder.Hit {
 				t.Fatalf("got %s", got.Summary())
+			}
+		}
+	})
+
+	inBubble(t, "does not get stale values past StaleIf", func(t *testing.T) {
+		n, origin := newNode(t, nil, budget.Config{}), new(calls)
+		q := larder.Define(n.Cache, "q", resilient, origin.load,
+			options{Budget: n.Budget, StaleIf: func(err error) bool { return errors.Is(err, larder.ErrRateLimited) }})
+		readAll(t.Context(), q, []string{"k"})
+		pass(time.Minute)
+		origin.fail(errDown)
+		for i := range 30 {
+			// With nothing to serve, these are cold reads.
+			want := errDown
+			if i >= 20 {
+				want = larder.ErrOriginDown
+			}
+			if got, err := q.Get(t.Context(), "k"); !errors.Is(err, want) {
+				t.Fatalf("read %d got %s, want the error %v", i, got.Summary(), want)
 			}
 		}
 	})
