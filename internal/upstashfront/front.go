@@ -16,9 +16,10 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"testing"
 
 	"github.com/redis/rueidis"
+
+	"github.com/larder-cache/larder/internal/testserver"
 )
 
 const maxRequest = 10_000_000
@@ -30,7 +31,7 @@ type front struct {
 }
 
 // Start serves the Redis at redisAddr until the test ends.
-func Start(t testing.TB, redisAddr string) (url, token string) {
+func Start(t testserver.T, redisAddr string) (url, token string) {
 	t.Helper()
 	client, err := rueidis.NewClient(rueidis.ClientOption{
 		InitAddress:       []string{redisAddr},
@@ -41,7 +42,7 @@ func Start(t testing.TB, redisAddr string) (url, token string) {
 		DisableRetry:      true,
 	})
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	f := &front{redis: client, token: rand.Text()}
 	mux := http.NewServeMux()
