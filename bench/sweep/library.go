@@ -29,7 +29,7 @@ func libraryTable() table {
 		{"outbox, transactions", 100, linear, drain(true), nil},
 		{"Stats, routes", 100, linear, stats, nil},
 		{"Stats, entries", 20_000, flat, statsAmong, nil},
-		{"/metrics, routes", 100, linear, metrics, nil},
+		{"metrics, routes", 40, linear, metrics, nil},
 		{"Survey, entries", 5000, linear, survey, nil},
 		{"Explain, routes", 100, linear, explain, nil},
 	}}

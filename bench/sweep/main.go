@@ -45,6 +45,7 @@ func tables() []table {
 type options struct {
 	run      *regexp.Regexp
 	duration time.Duration
+	calls    int
 	scale    float64
 	binary   string
 }
@@ -54,6 +55,7 @@ func main() {
 	o := options{run: regexp.MustCompile("")}
 	flag.TextVar(o.run, "run", regexp.MustCompile(""), "run the cases whose `COLUMN/NAME` matches, such as 'redis/.*tags'")
 	flag.DurationVar(&o.duration, "duration", 200*time.Millisecond, "how long to repeat a case at each size")
+	flag.IntVar(&o.calls, "calls", 0, "repeat a case this many times instead, as for counting instructions")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply each n by this")
 	flag.StringVar(&o.binary, "larder", "", "the binary; by default it is built")
 	profile := flag.String("cpuprofile", "", "write this process's profile to a `file`; timed work has the label phase=timed")

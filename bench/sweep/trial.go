@@ -47,19 +47,23 @@ func (r *rig) measure(column string, row row, n int) (each cost, err error) {
 		runtime.GC()
 
 		t.spent = cost{}
-		calls := 0
 		t.start()
-		for began := time.Now(); calls == 0 || time.Since(began) < r.duration; {
-			// Several calls go between looks at the clock, once they have proved short.
-			for range 1 + calls/16 {
-				work()
-				calls++
-			}
-		}
+		calls := r.repeat(work)
 		t.stop()
 		each = t.spent.dividedBy(calls * t.batch)
 	})
 	return each, err
+}
+
+func (o *options) repeat(work func()) (calls int) {
+	for began := time.Now(); calls == 0 || (o.calls == 0 && time.Since(began) < o.duration); {
+		// Several calls go between looks at the clock, once they have proved short.
+		for range max(o.calls, 1+calls/16) {
+			work()
+			calls++
+		}
+	}
+	return calls
 }
 
 var timed = pprof.WithLabels(ctx, pprof.Labels("phase", "timed"))
