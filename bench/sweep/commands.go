@@ -15,6 +15,7 @@ func commandTable() table {
 	return table{"Commands", []string{"larder"}, []row{
 		{"version", 1, flat, func(t *trial, _ int) func() { return t.printing("larder", "version") }, nil},
 		{"start-up, rules", 300, linear, func(t *trial, n int) func() { return startUp(t, withSections(n)) }, nil},
+		{"start-up, rules with ESI", 100, linear, func(t *trial, n int) func() { return startUp(t, withESISections(n)) }, nil},
 		{"start-up, GraphQL types", 500, linear, func(t *trial, n int) func() { return startUp(t, withTypes(n).settings(t)) }, nil},
 		{"SIGHUP, rules", 300, linear, hangUp, nil},
 		{"check, rules", 300, linear, checkFile, nil},
@@ -37,6 +38,14 @@ func (t *trial) printing(text string, args ...string) func() {
 }
 
 func withSections(n int) settings { return settings{"rules": ruleSettings(sections(n))} }
+
+func withESISections(n int) settings {
+	rules := sections(n)
+	for i := range rules {
+		rules[i].ESI = true
+	}
+	return settings{"rules": ruleSettings(rules)}
+}
 
 func startUp(t *trial, s settings) func() {
 	config := t.configFile(withBody(1), s)

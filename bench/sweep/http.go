@@ -47,6 +47,7 @@ func httpTable() table {
 		row{"hit, Vary variants", 100, flat, variants, nil},
 		row{"hit, ESI fragments", 20, linear, fragments("HIT"), server},
 		row{"miss, ESI fragments", 20, linear, fragments("MISS"), server},
+		row{"POST with a query, rules", 100, flat, writes, server},
 		row{"1 KB range, KB", 300, flat, ranges, nil})
 	for _, coding := range []string{"gzip", "br", "zstd"} {
 		rows = append(rows,
@@ -146,6 +147,18 @@ func (e exchange) misses(t *trial) func() {
 		another.URL.Path += strconv.Itoa(next())
 		t.expect(ask(&another), "MISS", len(e.body))
 	}
+}
+
+// writes checks once that a POST removes its URL's page.
+func writes(t *trial, n int) func() {
+	e := withRules(n)
+	e.query = "?size=large&colour=plum"
+	ask, post := t.front(e, e.rules...), e.get(0)
+	post.Method = http.MethodPost
+	ask(e.get(0))
+	ask(post)
+	t.expect(ask(e.get(0)), "MISS", len(e.body))
+	return func() { t.expect(ask(post), "BYPASS", len(e.body)) }
 }
 
 func variants(t *trial, n int) func() {
