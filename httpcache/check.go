@@ -37,11 +37,11 @@ func (c *Config) Check() []Problem {
 	for _, name := range c.EdgeSets {
 		k.refuseIf(!isOneOf(name, routingHeaders[:]...), "edge_sets has %q, which is none of %s", name, strings.Join(routingHeaders[:], ", "))
 	}
-	patterns := make([]*pattern.Pattern, len(c.Rules))
+	var patterns pattern.Index
 	for i := range c.Rules {
 		k.index, k.rule = i, &c.Rules[i]
 		before := k.refusals
-		patterns[i] = k.checkPattern(patterns[:i])
+		patterns.Add(k.checkPattern(&patterns))
 		k.checkKey()
 		k.checkOriginHeaders()
 		k.checkOriginURL(k.rule.OriginURL)
@@ -74,7 +74,7 @@ func (k *checker) warnIf(doubtful bool, format string, args ...any) {
 	}
 }
 
-func (k *checker) checkPattern(earlier []*pattern.Pattern) *pattern.Pattern {
+func (k *checker) checkPattern(earlier *pattern.Index) *pattern.Pattern {
 	r := k.rule
 	p, err := r.pattern()
 	k.refuseIf(r.Path == "" && r.Host == "", `a rule needs a path or a host; the path "/" matches every request`)
@@ -89,7 +89,7 @@ func (k *checker) checkPattern(earlier []*pattern.Pattern) *pattern.Pattern {
 	k.refuseIf(strings.Contains(r.Path, "?"), "a path cannot match a query; vary.query chooses the parameters that count")
 	k.warnIf(strings.HasSuffix(r.Path, "*") || strings.Contains(r.Path, "/*") || strings.Contains(r.Path, "/:"),
 		`"*" and ":" match only themselves; write /docs/ for all that is under a path, and {id} for one segment`)
-	if i := slices.IndexFunc(earlier, func(e *pattern.Pattern) bool { return e != nil && e.Covers(p) }); i >= 0 {
+	if i, found := earlier.Covering(p); found {
 		k.warnIf(true, "the rule is unreachable: %s comes first and matches every request that it does", k.Rules[i].Host+k.Rules[i].Path)
 	}
 	for _, tag := range r.Tags {

@@ -21,6 +21,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/hit"
 	"github.com/larder-cache/larder/internal/keys"
+	"github.com/larder-cache/larder/internal/pattern"
 	"github.com/larder-cache/larder/internal/urltag"
 )
 
@@ -79,6 +80,8 @@ type Middleware struct {
 	coder  *coder
 
 	routes []*route
+	// patterns has those of the routes, in the same order.
+	patterns pattern.Index
 	// plain is the route where no rule matches.
 	plain *route
 
@@ -119,6 +122,7 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 		// Nil for a rule that repeats an earlier one, and so never matches.
 		if route.space = m.newSpace(&config, name+"\n"+rule.fingerprint(&config)+config.includeRouting(rule), rule.AcrossDeploys); route.space != nil {
 			m.routes = append(m.routes, route)
+			m.patterns.Add(route.pattern)
 		}
 	}
 	if m.plain.edges != nil {

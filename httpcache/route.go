@@ -185,11 +185,8 @@ func (m *Middleware) routeOf(r *http.Request) *route {
 	}
 	// A server that resolves "/public/../admin" would otherwise be asked under the rule, and with the headers, of another path.
 	if path := escapedPath(r); !pattern.Climbs(path) {
-		host := hostname(r.Host)
-		for _, route := range m.routes {
-			if route.pattern.Match(r.Method, host, path) {
-				return route
-			}
+		if i, found := m.patterns.Match(r.Method, hostname(r.Host), path); found {
+			return m.routes[i]
 		}
 	}
 	return m.plain

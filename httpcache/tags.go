@@ -37,8 +37,8 @@ func (m *Middleware) URLTags(rawURL string) ([]string, error) {
 func (m *Middleware) appendURLTags(tags []string, site, target string) []string {
 	tags = append(tags, m.urlTag(site, target))
 	if path, _, queried := strings.Cut(target, "?"); queried {
-		for _, r := range m.routes {
-			if tag := m.urlTag(site, r.normal(target)); r.pattern.MatchPath(path) && !slices.Contains(tags, tag) {
+		for _, i := range m.patterns.MatchPath(path) {
+			if tag := m.urlTag(site, m.routes[i].normal(target)); !slices.Contains(tags, tag) {
 				tags = append(tags, tag)
 			}
 		}
