@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/larder-cache/larder"
@@ -116,11 +117,15 @@ func New(cache *larder.Cache, config Config) (*Middleware, error) {
 	if m.plain.space = m.newSpace(&config, name, false); m.plain.space == nil {
 		return nil, fmt.Errorf("httpcache: the cache has a shared store and already has a Middleware named %q; give each its own Config.Name", config.Name)
 	}
+	includeRouting := sync.OnceValue(config.includeRouting)
 	for i := range config.Rules {
 		rule := &config.Rules[i]
-		route := config.newRoute(rule)
+		route, identity := config.newRoute(rule), name+"\n"+rule.fingerprint(&config)
+		if rule.ESI {
+			identity += includeRouting()
+		}
 		// Nil for a rule that repeats an earlier one, and so never matches.
-		if route.space = m.newSpace(&config, name+"\n"+rule.fingerprint(&config)+config.includeRouting(rule), rule.AcrossDeploys); route.space != nil {
+		if route.space = m.newSpace(&config, identity, rule.AcrossDeploys); route.space != nil {
 			m.routes = append(m.routes, route)
 			m.patterns.Add(route.pattern)
 		}

@@ -103,10 +103,7 @@ var (
 )
 
 // includeRouting is all that resolve reads of the other rules, for a rule whose templates are kept with what it returned.
-func (c *Config) includeRouting(rule *Rule) string {
-	if !rule.ESI {
-		return ""
-	}
+func (c *Config) includeRouting() string {
 	var text strings.Builder
 	last := 0
 	for i := range c.Rules {
