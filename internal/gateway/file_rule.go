@@ -48,7 +48,9 @@ func (d *destination) addKeys(section *yamlfile.Value, keys yamlfile.Keys, heade
 	d.originAt, d.budgetAt = section.Key("origin"), section.Key("budget")
 	keys["origin"] = &d.originURL
 	keys["origin_headers"] = func(v *yamlfile.Value) { *headers = readOriginHeaders(v) }
-	keys["budget"] = flagKeys(&d.limits, func(flag *kong.Flag, v *yamlfile.Value) { v.Decode(flag.Target.Addr().Interface()) })["budget"]
+	keys["budget"] = func(v *yamlfile.Value) { // not before, since finding the flags costs more than reading a rule
+		v.Decode(flagKeys(&d.limits, func(flag *kong.Flag, v *yamlfile.Value) { v.Decode(flag.Target.Addr().Interface()) })["budget"])
+	}
 	if d.budgetAt != nil && d.originAt == nil {
 		d.budgetAt.Errorf("budget is for a rule with its own origin, or a graphql section with one; the main origin's is at the top level")
 	}
