@@ -114,11 +114,17 @@ var tagHeaders = [...]string{"Cache-Tag", "Surrogate-Key", "Xkey"}
 func headerTags(h http.Header) (tags []string) {
 	for _, name := range tagHeaders {
 		for _, line := range h[name] {
+			tags = slices.Grow(tags, 1+strings.Count(line, ","))
 			// Vendors differ on commas and spaces. A tag too many is harmless, and one
 			// too few is a missed invalidation, so every reading is kept.
 			for part := range strings.SplitSeq(line, ",") {
 				if part = trim(part); part != "" {
-					tags = append(append(tags, part), strings.Fields(part)...)
+					tags = append(tags, part)
+				}
+				for word := range strings.FieldsSeq(part) {
+					if word != part {
+						tags = append(tags, word)
+					}
 				}
 			}
 			if name == "Surrogate-Key" {

@@ -118,10 +118,10 @@ func (l *Load) adoptFailure(err error) {
 }
 
 func (l *Load) allTags() []string {
-	tags := slices.Clip(l.tags)
-	for _, tag := range l.trace.Tags() {
+	tags, traced := slices.Clip(l.tags), l.trace.Tags()
+	for i, tag := range traced {
 		if !slices.Contains(l.tags, tag) {
-			tags = append(tags, tag)
+			tags = append(slices.Grow(tags, len(traced)-i), tag)
 		}
 	}
 	return tags

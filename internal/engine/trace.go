@@ -26,36 +26,55 @@ type Trace struct {
 	mu    sync.Mutex
 	tags  []string
 	seen  map[string]struct{} // the same tags, once there are too many to scan
+	// passes counts the scans that have been made instead of building seen.
+	passes int
 	bases []*basis
 	// worst is the most doubtful answer that was read.
 	worst Answer
 }
 
+// maxScannedTags is how many tags are always scanned, and how many scans of more cost about as much as a map.
 const maxScannedTags = 16
 
 // Tag adds tags to the value.
-func (t *Trace) Tag(tags ...string) {
+func (t *Trace) Tag(tags ...string) { t.add(tags, false) }
+
+// add is Tag. If settled is set, the tags are an entry's or a trace's, so they never change and need not be compared with each other.
+func (t *Trace) add(tags []string, settled bool) {
 	if len(tags) == 0 {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, tag := range tags {
-		if t.seen == nil && len(t.tags) >= maxScannedTags {
-			t.seen = make(map[string]struct{})
+	if settled && len(t.tags) == 0 {
+		t.tags = slices.Clip(tags) // so the next tag makes a copy
+		return
+	}
+	if total := len(t.tags) + len(tags); t.seen == nil && total > maxScannedTags {
+		passes := len(tags)
+		if settled {
+			passes = min(passes, len(t.tags))
+		}
+		if t.passes += passes; t.passes > maxScannedTags {
+			t.seen = make(map[string]struct{}, total)
 			for _, known := range t.tags {
 				t.seen[known] = struct{}{}
 			}
 		}
+	}
+	scanned := t.tags
+	for i, tag := range tags {
 		if t.seen != nil {
-			if _, known := t.seen[tag]; known {
+			before := len(t.seen)
+			if t.seen[tag] = struct{}{}; len(t.seen) == before {
 				continue
 			}
-			t.seen[tag] = struct{}{}
-		} else if slices.Contains(t.tags, tag) {
+		} else if slices.Contains(scanned, tag) {
 			continue
 		}
-		t.tags = append(t.tags, tag)
+		if t.tags = append(slices.Grow(t.tags, len(tags)-i), tag); !settled {
+			scanned = t.tags
+		}
 	}
 }
 
@@ -119,7 +138,7 @@ func (t *Trace) Jobs() []Job {
 
 // Rest makes the value fall with an entry that it is built from.
 func (t *Trace) Rest(on *Entry) {
-	t.Tag(on.Tags...)
+	t.add(on.Tags, true)
 	t.addBases(on.bases)
 }
 
@@ -134,7 +153,7 @@ func (t *Trace) Adopt(part *Trace) {
 
 // Include gives the value the tags that another has so far.
 func (t *Trace) Include(other *Trace) {
-	t.Tag(other.Tags()...)
+	t.add(other.Tags(), true)
 	t.addBases(other.basesSoFar())
 }
 
