@@ -139,7 +139,10 @@ func appendField(dst []byte, prefix, value string) []byte {
 }
 
 // headBuffers are not on the stack: each HTTP/2 request has a new goroutine, whose stack they would make grow.
-var headBuffers = sync.Pool{New: func() any { return new([2048]byte) }}
+var headBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 2048)) }}
+
+// maxHeadBuffer is the most that a buffer keeps of what it has grown to.
+const maxHeadBuffer = 64 << 10
 
 // writeHead sends the status and header through net/http.
 func (r *reply) writeHead(w http.ResponseWriter) {
@@ -152,9 +155,13 @@ func (r *reply) writeHead(w http.ResponseWriter) {
 }
 
 func (r *reply) lines() string {
-	buffer := headBuffers.Get().(*[2048]byte)
+	buffer := headBuffers.Get().(*[]byte)
 	defer headBuffers.Put(buffer)
-	return string(r.appendFields(buffer[:0]))
+	lines := r.appendFields((*buffer)[:0])
+	if cap(lines) <= maxHeadBuffer {
+		*buffer = lines
+	}
+	return string(lines)
 }
 
 // setFields puts the reply's lines into a header.
