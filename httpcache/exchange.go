@@ -49,6 +49,7 @@ func (x *exchange) serve() {
 		}
 		x.offerRecipe()
 		x.meter.wait(found.now)
+		x.keepNormalQuery()
 		key := engine.Key{Space: x.route.space, ID: string(id)}
 		unshareable := x.engine.Markers.Has(key, x.class(), found.now)
 		// Asked again only for another key, which a signpost has led to.

@@ -41,7 +41,7 @@ func isShown(name string) bool {
 
 func (f *forecast) describeKey(e *Explanation) {
 	keyed := map[string]bool{}
-	path, query, _ := strings.Cut(f.route.normal(f.target()), "?")
+	path, query, _ := strings.Cut(f.normal(f.target()), "?")
 	f.ingredients(f.found.vary, func(i ingredient) {
 		value := explain.Hidden
 		if (i.kind == ofRequest && i.name != "user") || (i.kind == ofHeader && isShown(i.name)) {

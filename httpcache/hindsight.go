@@ -15,7 +15,7 @@ import (
 
 // appendSubject appends the text of a URL on any host, whatever else its keys have. No key begins as it does.
 func (q *request) appendSubject(dst []byte) []byte {
-	return q.route.appendTarget(append(dst, '\n'), q.target())
+	return q.appendTarget(append(dst, '\n'), q.target())
 }
 
 // fateClasses describe the requests that get different responses to one URL.

@@ -73,7 +73,7 @@ func (x *exchange) offerRecipe() {
 	}
 	// One text, and a copy: a tracking parameter, which may name the visitor, would otherwise stay alive beside it.
 	var buffer [512]byte
-	text := x.route.appendTarget(append(buffer[:0], x.Host...), x.target())
+	text := x.appendTarget(append(buffer[:0], x.Host...), x.target())
 	all := string(x.appendRecipeLines(text))
 	r.host, r.target, r.lines = all[:len(x.Host)], all[len(x.Host):len(text)], all[len(text):]
 	r.size += recipeBytes + int64(len(all)+len(all)/8)
@@ -147,7 +147,7 @@ func (q *request) placement(routing *chi.Context) *placement {
 	// The query as the recipe's target has it, or the two would look rewritten.
 	u := p.request.URL
 	if u.User, p.request.RequestURI = nil, ""; u.RawQuery != "" || u.ForceQuery {
-		_, u.RawQuery, u.ForceQuery = strings.Cut(q.route.normal("?"+u.RawQuery), "?")
+		_, u.RawQuery, u.ForceQuery = strings.Cut(q.normal("?"+u.RawQuery), "?")
 	}
 	if routing != nil {
 		if p.routing = routing.Clone(); p.routing.RouteMethod == http.MethodHead {

@@ -18,6 +18,8 @@ type request struct {
 	call *call
 
 	route *route
+	// kept is nil until a request with a query has missed.
+	kept *normalQuery
 	// personal is set if its key is one user's, and custom is the result of the rule's key function.
 	personal bool
 	custom   string
@@ -238,11 +240,11 @@ func (q *request) appendURL(dst []byte) []byte {
 		scheme = "https\n"
 	}
 	target := q.target()
-	dst = q.route.appendTarget(append(append(append(dst, scheme...), q.Host...), '\n'), target)
+	dst = q.appendTarget(append(append(append(dst, scheme...), q.Host...), '\n'), target)
 	// Outer middleware may have rewritten the URL, and the handler can read both.
 	if q.URL != nil && !spells(q.URL, target) {
 		if rewritten := q.URL.RequestURI(); rewritten != target {
-			dst = q.route.appendTarget(append(dst, "\nas "...), rewritten)
+			dst = q.appendTarget(append(dst, "\nas "...), rewritten)
 		}
 	}
 	if q.routed {

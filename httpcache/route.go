@@ -236,13 +236,6 @@ func (r *route) normal(target string) string {
 	return r.query.Target(target)
 }
 
-func (r *route) appendTarget(dst []byte, target string) []byte {
-	if r.query == nil || strings.IndexByte(target, '?') < 0 {
-		return append(dst, target...)
-	}
-	return r.query.AppendTarget(dst, target)
-}
-
 // handler returns who answers the route's requests.
 func (r *route) handler(wrapped http.Handler) http.Handler {
 	if r.origin != nil {

@@ -196,8 +196,8 @@ func (q *request) normalise(r *http.Request) {
 		}
 	}
 	if route.query != nil && isRead(q.Method) && (r.URL.RawQuery != "" || r.URL.ForceQuery) {
-		_, r.URL.RawQuery, r.URL.ForceQuery = strings.Cut(route.normal("?"+r.URL.RawQuery), "?")
-		r.RequestURI, r.Form = route.normal(r.RequestURI), nil
+		_, r.URL.RawQuery, r.URL.ForceQuery = strings.Cut(q.normal("?"+r.URL.RawQuery), "?")
+		r.RequestURI, r.Form = q.normal(r.RequestURI), nil
 	}
 }
 

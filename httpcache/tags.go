@@ -66,7 +66,7 @@ func (q *request) siteTag() string {
 	if q.call != nil {
 		return hashedURLTag(q.site(), q.target())
 	}
-	return urltag.For(q.site(), q.route.normal(q.target()))
+	return urltag.For(q.site(), q.normal(q.target()))
 }
 
 // tags returns those that the key implies.
@@ -79,7 +79,7 @@ func (q *request) tags() []string {
 		// A reload marks the first, which must not reach other users' responses.
 		tags = append(tags, "larder:page:"+keys.Hash(borrow(q.appendKey(nil))))
 	}
-	tags = append(tags, q.siteTag(), urltag.For("", q.route.normal(q.target())))
+	tags = append(tags, q.siteTag(), urltag.For("", q.normal(q.target())))
 	return q.route.appendTags(tags, escapedPath(q.Request))
 }
 

@@ -118,7 +118,7 @@ func (c *Config) includeRouting() string {
 
 // resolve reads an include's URL. Whatever it names is asked of this cache and its rules, never of the network.
 func (m *Middleware) resolve(q *request, reference string) source {
-	base, err := url.ParseRequestURI(q.route.normal(q.target()))
+	base, err := url.ParseRequestURI(q.normal(q.target()))
 	if err != nil {
 		return source{err: errBadSource}
 	}

@@ -39,7 +39,7 @@ func (f *Filter) AppendTarget(dst []byte, target string) []byte {
 		return append(dst, target...)
 	}
 	dst = append(dst, path...)
-	kept := make([]parameter, 0, 8)
+	kept := slices.Grow(make([]parameter, 0, 8), min(1+strings.Count(query, "&"), len(query)/2))
 	for text := range strings.SplitSeq(query, "&") {
 		name, _ := cut(text)
 		// Frameworks read a[]=1&a[0]=2, and some A=1&a=2, as one repeated parameter.
