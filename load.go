@@ -71,14 +71,25 @@ func (q *Query[K, V]) loadOne(ctx context.Context, jobs []engine.Job) {
 	c, began := job.Arg.(*call[K]), q.engine.Now()
 	c.notes.copyOnRead = q.options.CopyOnRead
 	var o outcome[V]
-	o.err = q.paced(ctx, c.key, func(ctx context.Context) (err error) {
-		began = q.engine.Now()
-		o.value, err = q.load(ctx, c.key)
-		return err
-	})
+	if q.options.Budget == nil {
+		o.value, o.err = q.load(ctx, c.key)
+	} else {
+		o.value, began, o.err = q.loadPaced(ctx, c.key)
+	}
 	o.took = q.engine.Now() - began
 	c.use(func(n *notes) { o.notes = *n })
 	q.settle(job, &o)
+}
+
+// loadPaced is apart from loadOne because what a budget's call captures has to be allocated.
+func (q *Query[K, V]) loadPaced(ctx context.Context, key K) (value V, began engine.Instant, err error) {
+	began = q.engine.Now()
+	err = q.paced(ctx, key, func(ctx context.Context) (err error) {
+		began = q.engine.Now()
+		value, err = q.load(ctx, key)
+		return err
+	})
+	return value, began, err
 }
 
 func (q *Query[K, V]) loadMany(ctx context.Context, jobs []engine.Job) {

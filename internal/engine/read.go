@@ -145,6 +145,9 @@ func (r *reader) load(readings []Reading) {
 		for i := range readings {
 			if reading := &readings[i]; !reading.done {
 				reading.done = r.begin(reading)
+				if len(r.jobs) == 1 { // where one key needs a load, the rest are likely to
+					r.jobs = slices.Grow(r.jobs, len(readings)-1-i)
+				}
 			}
 		}
 		r.dispatch()
