@@ -123,13 +123,22 @@ func (g *core) readBody(c *call, r *http.Request, held *buffer) error {
 		err = errTooLarge
 	} else {
 		held.data = make([]byte, 0, min(max(r.ContentLength, 0), freeBytes))
-		_, err = io.CopyBuffer(held, struct{ io.Reader }{r.Body}, make([]byte, 4<<10))
+		_, err = io.CopyBuffer(held, struct{ io.Reader }{r.Body}, make([]byte, copySize(r.ContentLength)))
 		c.body = io.NopCloser(bytes.NewReader(held.data))
 	}
 	if errors.Is(err, errTooLarge) {
 		return fmt.Errorf("%w: the limit is %d bytes", err, held.limit)
 	}
 	return err
+}
+
+// copySize is that of the buffer through which a body is read. Most are far smaller than the largest.
+func copySize(length int64) int64 {
+	const largest = 4 << 10
+	if length <= 0 {
+		return largest
+	}
+	return min(length, largest)
 }
 
 // isPlainJSON reports whether a request's body is JSON in UTF-8, and not compressed.
