@@ -28,8 +28,8 @@ func parseVary(lines []string) (names varyNames) {
 // varyWith returns the lines of a Vary as one, with those of the canonical names that it lacks.
 func varyWith(lines, names []string) string {
 	if len(names) > 0 {
-		listed := parseVary(lines)
-		lines = slices.Clip(lines)
+		listed := append(make([]string, 0, 16), parseVary(lines)...)
+		lines = append(make([]string, 0, 16), lines...)
 		for _, name := range names {
 			if !slices.Contains(listed, name) {
 				lines, listed = append(lines, name), append(listed, name)
