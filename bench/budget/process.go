@@ -1,7 +1,7 @@
 package main
 
 import (
-	"log"
+	"context"
 	"net"
 	"os"
 	"os/exec"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/larder-cache/larder/bench/internal/checkout"
 	"github.com/larder-cache/larder/internal/testserver"
 )
 
@@ -52,20 +53,9 @@ func installed(t testserver.T, program string) string {
 	return ""
 }
 
-// buildLarder builds in the parent module, so that the binary has the
-// dependency versions that users get and not those of the benchmarks.
 func buildLarder(t testserver.T) string {
-	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/larder-cache/larder").Output()
-	if err != nil {
-		t.Fatalf("finding the checkout (run from bench/, or pass -larder): %v", err)
-	}
-	log.Print("building larder")
 	path := filepath.Join(tempDir(t), "larder")
-	build := exec.Command("go", "build", "-o", path, "./cmd/larder")
-	build.Dir = strings.TrimSpace(string(root))
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building larder: %v\n%s", err, out)
-	}
+	check(t, checkout.BuildLarder(context.Background(), path))
 	return path
 }
 

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/larder-cache/larder/httpcache"
@@ -96,28 +94,4 @@ func larderConfig(rules []httpcache.Rule) ([]byte, error) {
 		written[i] = rule{r.Path, r.Policy.MaxAge.String(), r.Scope, vary{r.Vary.Headers, r.Vary.Cookies}, r.Languages, r.ESI}
 	}
 	return json.MarshalIndent(map[string]any{"rules": written}, "", "  ")
-}
-
-// buildLarder builds in the parent module, so that the binary has the
-// dependency versions that users get and not those of the benchmarks.
-func buildLarder(ctx context.Context, binary string) error {
-	bench, err := benchDir(ctx)
-	if err != nil {
-		return fmt.Errorf("%w; or pass -larder", err)
-	}
-	log.Print("building larder")
-	build := command(ctx, "go", "build", "-o", binary, "./cmd/larder")
-	build.Dir = filepath.Dir(bench)
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building larder: %w\n%s", err, out)
-	}
-	return nil
-}
-
-func benchDir(ctx context.Context) (string, error) {
-	out, err := command(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/larder-cache/larder/bench").Output()
-	if err != nil {
-		return "", fmt.Errorf("finding the checkout (run from bench/): %w", err)
-	}
-	return strings.TrimSpace(string(out)), nil
 }

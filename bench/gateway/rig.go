@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+
+	"github.com/larder-cache/larder/bench/internal/checkout"
 )
 
 // A rig is what all scenarios share: the cores, a working directory and the origin.
@@ -58,7 +60,7 @@ func newRig(ctx context.Context, opts options) (_ *rig, err error) {
 
 	if slices.ContainsFunc(r.servers, func(s server) bool { return s.name == larderName || isLarderVariant(s.name) }) && r.larderBinary == "" {
 		r.larderBinary = filepath.Join(r.dir, "larder")
-		if err := buildLarder(ctx, r.larderBinary); err != nil {
+		if err := checkout.BuildLarder(ctx, r.larderBinary); err != nil {
 			return nil, err
 		}
 	}

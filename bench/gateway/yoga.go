@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/larder-cache/larder/bench/internal/checkout"
 )
 
 func prepareYoga(name string) func(site) ([]string, error) {
@@ -23,7 +25,7 @@ func (r *rig) yogaCommand(name, addr string) []string {
 
 // startGraphQLOrigin starts Yoga without its cache, on the load generator's core.
 func (r *rig) startGraphQLOrigin(ctx context.Context) error {
-	bench, err := benchDir(ctx)
+	bench, err := checkout.BenchDir(ctx)
 	if err != nil {
 		return err
 	}
