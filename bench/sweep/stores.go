@@ -48,11 +48,17 @@ func (o orders) fresh() (cache *larder.Cache, q *orderQuery) {
 	return cache, q
 }
 
-func storeHits(o orders, perCall int) func() {
-	keys, read := o.reads(perCall)
-	ids, writer := take(counter(), keys), o.open()
+// store returns once the store has the orders.
+func (o orders) store(ids []int) {
+	writer := o.open()
 	o.getMany(o.on(writer), ids, larder.Miss)
 	o.check(writer.Close())
+}
+
+func storeHits(o orders, perCall int) func() {
+	keys, read := o.reads(perCall)
+	ids := take(counter(), keys)
+	o.store(ids)
 	return func() {
 		cache, q := o.fresh()
 		read(q, ids, larder.Hit)
@@ -104,7 +110,12 @@ func set(t *trial, n int) func() {
 func (o orders) removing(n int, remove func(*larder.Cache, *orderQuery) error) func() {
 	cache := o.cache()
 	q := o.on(cache)
-	o.getMany(q, take(counter(), n), larder.Miss)
+	ids, first := take(counter(), n), larder.Miss
+	if o.column != "memory" {
+		o.store(ids) // or their writes would be timed
+		first = larder.Hit
+	}
+	o.getMany(q, ids, first)
 	o.check(remove(cache, q))
 	o.get(q, 1, larder.Miss)
 	return func() { o.check(remove(cache, q)) }
