@@ -23,12 +23,12 @@ type Trace struct {
 	heldBack   atomic.Pointer[heldBack]
 	occupancy  atomic.Pointer[occupancy]
 
-	mu    sync.Mutex
-	tags  []string
-	seen  map[string]struct{} // the same tags, once there are too many to scan
+	mu   sync.Mutex
+	tags []string
+	seen map[string]struct{} // the same tags, once there are too many to scan
 	// passes counts the scans that have been made instead of building seen.
 	passes int
-	bases []*basis
+	bases  []*basis
 	// worst is the most doubtful answer that was read.
 	worst Answer
 }
