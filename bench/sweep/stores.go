@@ -2,7 +2,11 @@
 
 package main
 
-import "github.com/larder-cache/larder"
+import (
+	"slices"
+
+	"github.com/larder-cache/larder"
+)
 
 func storeTable() table {
 	memory := []string{"memory"}
@@ -50,9 +54,11 @@ func (o orders) fresh() (cache *larder.Cache, q *orderQuery) {
 
 // store returns once the store has the orders.
 func (o orders) store(ids []int) {
-	writer := o.open()
-	o.getMany(o.on(writer), ids, larder.Miss)
-	o.check(writer.Close())
+	for part := range slices.Chunk(ids, 500) {
+		writer := o.open()
+		o.getMany(o.on(writer), part, larder.Miss)
+		o.check(writer.Close())
+	}
 }
 
 func storeHits(o orders, perCall int) func() {
