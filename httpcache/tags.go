@@ -37,8 +37,8 @@ func (m *Middleware) URLTags(rawURL string) ([]string, error) {
 func (m *Middleware) appendURLTags(tags []string, site, target string) []string {
 	tags = append(tags, m.urlTag(site, target))
 	if path, _, queried := strings.Cut(target, "?"); queried {
-		for _, r := range m.routes {
-			if tag := m.urlTag(site, r.normal(target)); r.pattern.MatchPath(path) && !slices.Contains(tags, tag) {
+		for _, i := range m.patterns.MatchPath(path) {
+			if tag := m.urlTag(site, m.routes[i].normal(target)); !slices.Contains(tags, tag) {
 				tags = append(tags, tag)
 			}
 		}
@@ -66,7 +66,7 @@ func (q *request) siteTag() string {
 	if q.call != nil {
 		return hashedURLTag(q.site(), q.target())
 	}
-	return urltag.For(q.site(), q.route.normal(q.target()))
+	return urltag.For(q.site(), q.normal(q.target()))
 }
 
 // tags returns those that the key implies.
@@ -79,7 +79,7 @@ func (q *request) tags() []string {
 		// A reload marks the first, which must not reach other users' responses.
 		tags = append(tags, "larder:page:"+keys.Hash(borrow(q.appendKey(nil))))
 	}
-	tags = append(tags, q.siteTag(), urltag.For("", q.route.normal(q.target())))
+	tags = append(tags, q.siteTag(), urltag.For("", q.normal(q.target())))
 	return q.route.appendTags(tags, escapedPath(q.Request))
 }
 
@@ -114,11 +114,17 @@ var tagHeaders = [...]string{"Cache-Tag", "Surrogate-Key", "Xkey"}
 func headerTags(h http.Header) (tags []string) {
 	for _, name := range tagHeaders {
 		for _, line := range h[name] {
+			tags = slices.Grow(tags, 1+strings.Count(line, ","))
 			// Vendors differ on commas and spaces. A tag too many is harmless, and one
 			// too few is a missed invalidation, so every reading is kept.
 			for part := range strings.SplitSeq(line, ",") {
 				if part = trim(part); part != "" {
-					tags = append(append(tags, part), strings.Fields(part)...)
+					tags = append(tags, part)
+				}
+				for word := range strings.FieldsSeq(part) {
+					if word != part {
+						tags = append(tags, word)
+					}
 				}
 			}
 			if name == "Surrogate-Key" {
