@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/larder-cache/larder/internal/testserver"
 )
 
 const larderPackage = "../cmd/larder"
@@ -33,7 +32,7 @@ func TestHTTPCacheTests(t *testing.T) {
 		t.Fatalf("exceptions.json: %v", err)
 	}
 	var verdicts []verdict
-	if err := json.Unmarshal(output(t, "node", "run.mjs", buildLarder(t)), &verdicts); err != nil {
+	if err := json.Unmarshal(output(t, "node", "run.mjs", testserver.BuildLarder(t)), &verdicts); err != nil {
 		t.Fatalf("output of run.mjs: %v", err)
 	}
 
@@ -75,16 +74,6 @@ func dependOnSources(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-}
-
-// buildLarder builds the binary, with the race detector if this test has it.
-func buildLarder(t *testing.T) string {
-	t.Helper()
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	dir := t.TempDir()
-	output(t, "go", "build", fmt.Sprintf("-race=%t", race), "-buildvcs=false", "-o", dir, larderPackage)
-	return filepath.Join(dir, "larder")
 }
 
 // output runs a program, logs its stderr and returns its stdout.
