@@ -18,8 +18,8 @@ import (
 func newService(cache *larder.Cache, backendURL, webhookSecret string) (http.Handler, error) {
 	// Every call to the backend, from every node, spends the quota. Products get only a part of it, so that in a sale
 	// some is left for carts. A shopper is told to come back rather than kept waiting.
-	quota, quotaErr := budget.New(cache, budget.Config{Name: "backend", Requests: 150, Per: 30 * time.Second, MaxWait: 2 * time.Second})
-	part, partErr := budget.New(cache, budget.Config{Name: "products", Requests: 120, Per: 30 * time.Second, MaxWait: 2 * time.Second})
+	quota, quotaErr := budget.New(cache, budget.Config{Name: "backend", Requests: 150, Per: 30 * time.Second, MaxWait: 5 * time.Second})
+	part, partErr := budget.New(cache, budget.Config{Name: "products", Requests: 120, Per: 30 * time.Second, MaxWait: 5 * time.Second})
 	if err := errors.Join(quotaErr, partErr); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ origin: ${SERVICE_URL:-http://127.0.0.1:4000}
 # The service has the same store and name, so what it invalidates is gone here too.
 store: ${STORE_URL:-redis://127.0.0.1:6379}
 name: mesh
+store_timeout: 1s # a wait for the store is cheaper than a call to this backend
 
 rules:
   - {path: /hooks/, no_store: true} # a delivery is not a write to a URL that needs purging

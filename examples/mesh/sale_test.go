@@ -82,6 +82,8 @@ func (s *sale) count(kind string, got reply) {
 	switch {
 	case got.status == http.StatusOK && strings.Contains(got.body, "THROTTLED"):
 		outcome = "told to retry"
+	case got.status == http.StatusTooManyRequests && got.header.Get("Retry-After") != "":
+		outcome = "told to retry by the gateway" // that query was refused a moment ago
 	case got.status != http.StatusOK || !strings.Contains(got.body, `"price"`):
 		outcome = fmt.Sprint("failed with ", got.status)
 		s.t.Errorf("a shopper got %v", got)
@@ -127,7 +129,7 @@ func (s *sale) judge() {
 	if served < 140 {
 		s.t.Errorf("only %d of the quota's 150 calls were used", served)
 	}
-	if n := s.got["hot told to retry"]; n > 0 {
+	if n := s.got["hot told to retry"] + s.got["hot told to retry by the gateway"]; n > 0 {
 		s.t.Errorf("%d views of a product that had been loaded were turned away", n)
 	}
 	if s.got["cart served"]+s.got["cart served, marked stale"] == 0 {

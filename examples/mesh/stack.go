@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/examples/mesh/standin"
@@ -100,7 +101,7 @@ func (s *stack) startService() error {
 		return err
 	}
 	s.atStop(store.Close)
-	cache, err := larder.New(larder.Config{Store: store, Name: "mesh"}) // as in larder.yaml
+	cache, err := larder.New(larder.Config{Store: store, Name: "mesh", StoreTimeout: time.Second}) // as in larder.yaml
 	if err != nil {
 		return err
 	}
