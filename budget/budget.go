@@ -35,7 +35,7 @@ type Config struct {
 	// Retry-After and RateLimit do, is everyone's. Otherwise it is taken for the credential's.
 	Shared bool
 	// Visitors says that calls are made for a gateway's visitors, whom the origin may limit one
-	// by one. Unless Shared is set, such a refusal then holds back only the URL that got it.
+	// by one. Unless Shared is set, such a refusal then holds back only the URL or GraphQL operation that got it.
 	Visitors bool
 
 	// Queue is the most calls that wait, on this node, for one limit. The default is 1,000.

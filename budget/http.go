@@ -90,7 +90,7 @@ func (t *transport) callFor(r *http.Request) pace.Call {
 	}
 	if t.visitors {
 		call.Identify = func() (key, visitor string) {
-			return keys.Hash(strings.Join([]string{r.Method, call.Credential, quota.Path(r), r.URL.RawQuery}, "\n")),
+			return keys.Hash(strings.Join([]string{r.Method, call.Credential, quota.Path(r), r.URL.RawQuery, quota.Operation(r)}, "\n")),
 				keys.Hash(strings.Join(r.Header["X-Forwarded-For"], ",") + "\n" + strings.Join(r.Header["Cookie"], ";"))
 		}
 	}

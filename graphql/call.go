@@ -56,11 +56,19 @@ func callOf(ctx context.Context) *call {
 // context carries the call past the HTTP cache. If it is to cross a network, it also tells the budget what it is.
 func (c *call) context(ctx context.Context, remote bool) context.Context {
 	if remote {
-		if ctx = quota.WithGraphQL(ctx); c.plan != nil && c.plan.Kind != gqldoc.Mutation {
+		if ctx = quota.WithGraphQL(ctx, c.operation); c.plan != nil && c.plan.Kind != gqldoc.Mutation {
 			ctx = engine.WithReadOnly(ctx)
 		}
 	}
 	return context.WithValue(ctx, callKey{}, c)
+}
+
+// operation names the document and its variables, so that the refusal of one does not hold back the whole endpoint.
+func (c *call) operation() string {
+	if c.plan == nil {
+		return ""
+	}
+	return string(c.plan.Hash[:]) + string(c.variables)
 }
 
 // readCall reads a request, and its body into held. An error is Larder's own to answer with.

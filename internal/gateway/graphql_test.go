@@ -258,3 +258,23 @@ func TestOriginThatStallsInAnAnswerToAQueryIsCutOff(t *testing.T) {
 		equal(t, "that the origin was left", receive(t, left), true)
 	}, http1, http2TLS)
 }
+
+func TestAThrottledQueryHoldsBackOnlyItself(t *testing.T) {
+	t.Parallel()
+	const throttled = `{"errors":[{"extensions":{"code":"THROTTLED"}}]}`
+	g := startShop(t, serveOrigin(t, http1, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), `"named":true`) {
+			w.Header().Set("Retry-After", "60")
+			io.WriteString(w, throttled)
+		} else {
+			io.WriteString(w, productNamed("product", 0))
+		}
+	}).URL)
+	const request = `{"query":"query($named:Boolean!){product{__typename id name @include(if:$named)}}","variables":{"named":%t}}`
+	c := g.dial()
+	c.ask(posting("/graphql", fmt.Sprintf(request, true))).is("BYPASS", throttled)
+	equal(t, "the status of the same again", c.ask(posting("/graphql", fmt.Sprintf(request, true))).StatusCode, http.StatusTooManyRequests)
+	c.ask(posting("/graphql", fmt.Sprintf(request, false))).is("MISS", productNamed("product", 0))
+	c.ask(posting("/graphql", asJSON(productQuery))).is("MISS", productNamed("product", 0))
+}

@@ -11,8 +11,17 @@ import (
 type graphQLKey struct{}
 
 // WithGraphQL returns a context whose requests are known to be GraphQL, whatever their path.
-func WithGraphQL(ctx context.Context) context.Context {
-	return context.WithValue(ctx, graphQLKey{}, true)
+// operation names what they ask for, which their URL does not.
+func WithGraphQL(ctx context.Context, operation func() string) context.Context {
+	return context.WithValue(ctx, graphQLKey{}, operation)
+}
+
+// Operation returns what tells r from other requests for its URL, if it is known to be GraphQL.
+func Operation(r *http.Request) string {
+	if operation, ok := r.Context().Value(graphQLKey{}).(func() string); ok {
+		return operation()
+	}
+	return ""
 }
 
 func isGraphQLAnswer(r *http.Response) bool {
