@@ -59,6 +59,14 @@ func (p *Policy) hasWindows() bool {
 	return p.MaxAge != 0 || p.StaleWhileRevalidate != 0 || p.StaleIfError != 0
 }
 
+// WithDefaults returns the policy as it is applied: with the windows of [Short] if it sets none, unless it is NoStore.
+func (p Policy) WithDefaults() Policy {
+	if !p.NoStore && !p.hasWindows() {
+		p.MaxAge, p.StaleWhileRevalidate = Short.MaxAge, Short.StaleWhileRevalidate
+	}
+	return p
+}
+
 // Validate says how the policy contradicts itself, if it does.
 func (p Policy) Validate() error {
 	_, err := p.settled()
@@ -77,10 +85,7 @@ func (p Policy) settled() (Policy, error) {
 			return p, errors.New("NoStore keeps nothing, so it contradicts " + d.field)
 		}
 	}
-	if !p.NoStore && !p.hasWindows() {
-		p.MaxAge, p.StaleWhileRevalidate = Short.MaxAge, Short.StaleWhileRevalidate
-	}
-	switch {
+	switch p = p.WithDefaults(); {
 	case p.SoftTimeout > 0 && p.StaleIfError <= p.StaleWhileRevalidate:
 		return p, errors.New("SoftTimeout serves values inside StaleIfError, which must then be longer than StaleWhileRevalidate")
 	case p.MaxAge == 0 && (p.Jitter > 0 || p.RefreshAhead > 0 || p.AdaptiveMaxAge > 0):

@@ -11,7 +11,6 @@ import (
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/gqldoc"
-	"github.com/larder-cache/larder/internal/policies"
 )
 
 // A plan is all that follows from a document, its operation's name and the schema.
@@ -194,7 +193,7 @@ func (p *plan) applyRules() {
 
 // tighten returns the stricter of two policies in each respect. The first may be nil.
 func tighten(a *larder.Policy, b larder.Policy) *larder.Policy {
-	b = policies.WithWindows(b)
+	b = b.WithDefaults()
 	a = cmp.Or(a, &b)
 	strictest := larder.Policy{
 		MaxAge: min(a.MaxAge, b.MaxAge), StaleWhileRevalidate: min(a.StaleWhileRevalidate, b.StaleWhileRevalidate), StaleIfError: min(a.StaleIfError, b.StaleIfError),

@@ -12,7 +12,6 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/pattern"
-	"github.com/larder-cache/larder/internal/policies"
 )
 
 // A Problem is what is wrong or doubtful in a Config.
@@ -185,7 +184,7 @@ func (k *checker) checkEdge() {
 		k.warnIf(!route.suitsEdge(), ignored+"the key has headers or cookies, so set edge_obeys_vary if the CDN keys on those that Vary names")
 	}
 	if r.Policy != (larder.Policy{}) {
-		own := policies.WithWindows(r.Policy).MaxAge
+		own := r.Policy.WithDefaults().MaxAge
 		k.warnIf(r.EdgeMaxAge > own, "edge_max_age (%v) is longer than max_age (%v), so the CDN keeps what Larder holds to be stale", r.EdgeMaxAge, own)
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/keys"
-	"github.com/larder-cache/larder/internal/policies"
 )
 
 // This file holds the helpers for handlers.
@@ -19,7 +18,7 @@ func SetCacheControl(h http.Header, policy larder.Policy) {
 		setControl(h, keepNowhere)
 		return
 	}
-	policy, scope := policies.WithWindows(policy), "public"
+	policy, scope := policy.WithDefaults(), "public"
 	if policy.Private {
 		// The next person to sign in on the same browser must not be shown it.
 		scope, h["Vary"] = "private", []string{varyWith(h["Vary"], userHeaders[:])}

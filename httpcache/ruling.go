@@ -12,7 +12,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/larder-cache/larder"
-	"github.com/larder-cache/larder/internal/policies"
 )
 
 // This file applies rules and policies to a response: how long Larder keeps it, and what the layers downstream are told.
@@ -112,7 +111,7 @@ func (d directives) under(p larder.Policy, status int) (_ directives, forced boo
 	case !succeeded(status):
 		return d, false
 	}
-	p = policies.WithWindows(p)
+	p = p.WithDefaults()
 	window := func(d time.Duration) seconds { return seconds{min(d, maxSeconds*time.Second), d > 0} }
 	maxAge := window(p.MaxAge).value
 	return directives{
