@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+
+	"github.com/larder-cache/larder/internal/outbound"
 )
 
 // A base is the RoundTripper beneath a Transport's HTTP cache and its budget.
@@ -35,11 +37,7 @@ func (b *base) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply.fill(response), nil
 }
 
-func (b *base) CloseIdleConnections() {
-	if next, ok := b.next.(interface{ CloseIdleConnections() }); ok {
-		next.CloseIdleConnections()
-	}
-}
+func (b *base) CloseIdleConnections() { outbound.CloseIdleConnections(b.next) }
 
 // fetch makes a call and reads its response, whose own body it closes.
 func (g *core) fetch(through http.RoundTripper, r *http.Request, needed bool) (*reply, *http.Response, error) {

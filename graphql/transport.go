@@ -7,9 +7,9 @@ import (
 	"net/http"
 
 	"github.com/larder-cache/larder"
-	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/httpcache"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/outbound"
 	"github.com/larder-cache/larder/internal/quota"
 )
 
@@ -27,13 +27,8 @@ func NewTransport(cache *larder.Cache, config Config, settings httpcache.Transpo
 	if err != nil {
 		return nil, err
 	}
-	if settings.Budget == nil {
-		if settings.Budget, err = budget.New(cache, budget.Config{Name: "transport " + settings.Name}); err != nil {
-			return nil, fmt.Errorf("graphql: %w", err)
-		}
-	}
-	if settings.Base == nil {
-		settings.Base = http.DefaultTransport
+	if err := outbound.Defaults(cache, settings.Name, &settings.Base, &settings.Budget); err != nil {
+		return nil, fmt.Errorf("graphql: %w", err)
 	}
 	t := &Transport{core: g, paced: settings.Budget.Transport(settings.Base)}
 	settings.Base, settings.Name = &base{g, settings.Base}, g.storeName(settings.Name)

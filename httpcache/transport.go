@@ -12,6 +12,7 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/budget"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/outbound"
 )
 
 // TransportConfig configures a Transport. The zero TransportConfig works.
@@ -56,21 +57,15 @@ func NewTransport(cache *larder.Cache, config TransportConfig) (*Transport, erro
 	if err = cmp.Or(err, checkPolicy(config.Policy)); err != nil {
 		return nil, err
 	}
-	if config.Budget == nil {
-		if config.Budget, err = budget.New(cache, budget.Config{Name: "transport " + config.Name}); err != nil {
-			return nil, fmt.Errorf("httpcache: %w", err)
-		}
+	if err := outbound.Defaults(cache, config.Name, &config.Base, &config.Budget); err != nil {
+		return nil, fmt.Errorf("httpcache: %w", err)
 	}
 	if m.urlTag, m.plain = hashedURLTag, new(route); e.Shared() {
 		m.plain.space = e.JoinSharedSpace("transport", m.storePrefix("transport", config.Name, e.Deploy), storeCodec)
 	} else {
 		m.plain.space = e.Space("transport", m)
 	}
-	t := &Transport{core: m, base: config.Base}
-	if t.base == nil {
-		t.base = http.DefaultTransport
-	}
-	t.paced = config.Budget.Transport(t.base)
+	t := &Transport{core: m, base: config.Base, paced: config.Budget.Transport(config.Base)}
 	if config.Policy != nil {
 		t.usual.policy = new(*config.Policy)
 	}
@@ -81,11 +76,7 @@ func NewTransport(cache *larder.Cache, config TransportConfig) (*Transport, erro
 func (t *Transport) Client() *http.Client { return &http.Client{Transport: t} }
 
 // CloseIdleConnections closes those of Base, for the method of that name in http.Client.
-func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
-	}
-}
+func (t *Transport) CloseIdleConnections() { outbound.CloseIdleConnections(t.base) }
 
 // URLTag returns the tag of the responses that Transports have stored for an
 // absolute URL, under every credential. The URL is in it only as a hash.
