@@ -23,7 +23,8 @@ func (b *base) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	sent := r.Clone(ctx)
 	post(sent, c.request(c.sent()), true)
-	reply, response, err := b.fetch(b.next, sent, false)
+	reply := b.newReply(false)
+	response, err := reply.fetch(b.next, sent)
 	if err != nil {
 		return nil, err
 	}
@@ -39,21 +40,20 @@ func (b *base) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (b *base) CloseIdleConnections() { outbound.CloseIdleConnections(b.next) }
 
-// fetch makes a call and reads its response, whose own body it closes.
-func (g *core) fetch(through http.RoundTripper, r *http.Request, needed bool) (*reply, *http.Response, error) {
-	delete(r.Header, "Accept-Encoding") // net/http then asks for gzip, and undoes it
-	response, err := through.RoundTrip(r)
+// fetch makes a call and reads its response, whose own body it closes. After an error the reply holds nothing.
+func (r *reply) fetch(through http.RoundTripper, request *http.Request) (*http.Response, error) {
+	delete(request.Header, "Accept-Encoding") // net/http then asks for gzip, and undoes it
+	response, err := through.RoundTrip(request)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	reply := g.newReply(needed)
-	reply.status, reply.header = response.StatusCode, response.Header
-	if _, err := io.Copy(&reply.body, response.Body); err != nil && reply.body.err == nil {
-		reply.body.release()
-		return nil, nil, err
+	r.status, r.header = response.StatusCode, response.Header
+	if _, err := io.Copy(&r.body, response.Body); err != nil && r.body.err == nil {
+		r.body.release()
+		return nil, err
 	}
-	return reply, response, nil
+	return response, nil
 }
 
 // fill gives a response the reply's body.

@@ -69,32 +69,30 @@ func (o *origin) ask(ctx context.Context, r *http.Request, c *call, document str
 }
 
 func (o *origin) query(w http.ResponseWriter, r *http.Request, c *call) {
-	ctx, reply := r.Context(), o.newReply(false)
-	defer reply.body.release()
-	second := router.Fork(ctx)
-	o.ask(ctx, r, c, c.sent(), reply)
-	if o.settleQuery(ctx, c, reply) {
-		first := reply
-		if first.body.err == nil {
-			reply = o.newReply(false)
-			defer reply.body.release()
-			o.ask(router.Fork(second), r, c, c.plan.document, reply)
-			o.settleRetry(c, first, reply)
-		}
-		if reply.body.err != nil { // too large to hold
-			o.next.ServeHTTP(w, c.posting(second, r, c.plan.document))
+	ctx, answer := r.Context(), o.newReply(false)
+	defer answer.body.release()
+	later := router.Fork(ctx)
+	o.ask(ctx, r, c, c.sent(), answer)
+	if o.settleQuery(ctx, c, answer) {
+		answer, _ = o.retry(c, answer, func(into *reply) error {
+			o.ask(router.Fork(later), r, c, c.plan.document, into)
+			return nil // a handler's failure is in its answer
+		})
+		if answer == nil {
+			o.next.ServeHTTP(w, c.posting(later, r, c.plan.document))
 			return
 		}
+		defer answer.body.release()
 	}
 	trace := engine.TraceOf(ctx)
-	if trace.Declared().Refusal != "" && !trace.IsHeldBack() && quota.IsThrottled(reply.body.data) {
+	if trace.Declared().Refusal != "" && !trace.IsHeldBack() && quota.IsThrottled(answer.body.data) {
 		trace.HoldBack(pace.Counted(0, nil), pace.Read) // as a budget would have, so that a stale answer stands in
 	}
 	if c.plan.scope == "" { // a scope keys on it; servers choose the media type by it without saying so
-		reply.header.Add("Vary", "Accept")
+		answer.header.Add("Vary", "Accept")
 	}
 	larder.Tag(ctx, urltag.For("", c.url.EscapedPath()))
-	reply.write(w)
+	answer.write(w)
 }
 
 func (o *origin) mutate(w http.ResponseWriter, r *http.Request, c *call) {

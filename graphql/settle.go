@@ -46,13 +46,31 @@ func (g *core) settleQuery(ctx context.Context, c *call, r *reply) (again bool) 
 // plainFor is how long the additions are left out of a document once they have been refused.
 const plainFor = time.Minute
 
-// settleRetry looks at the answer to the client's own document. If only that is accepted, the next requests are spared the first call.
-func (g *core) settleRetry(c *call, first, second *reply) {
-	if answer, _ := second.read(c.plan, true); answer.HasData && !judge(http.StatusBadRequest, first.body.data).ran {
+// retry is for a query that settleQuery wants asked again. ask sends the client's own document, and retry returns its
+// answer, to be released. That is nil if either answer is too large to hold: the caller must then let one pass through.
+func (g *core) retry(c *call, first *reply, ask func(into *reply) error) (answer *reply, _ error) {
+	if first.body.err != nil {
+		return nil, nil
+	}
+	second := g.newReply(false)
+	defer func() {
+		if answer == nil { // also if a handler has panicked
+			second.body.release()
+		}
+	}()
+	if err := ask(second); err != nil {
+		return nil, err
+	}
+	// If only the client's document is accepted, the next requests are spared the first call.
+	if read, _ := second.read(c.plan, true); read.HasData && !judge(http.StatusBadRequest, first.body.data).ran {
 		c.plan.plainUntil.Store(int64(g.engine.Now() + plainFor))
 		g.engine.WarnOnce(g.plans, "", time.Hour, "larder: the origin refused a GraphQL document for the __typename and id fields that were added, "+
 			"so it is not cached; raise the origin's limits, or set verbatim", "operation", c.plan.Name)
 	}
+	if second.body.err != nil {
+		return nil, nil
+	}
+	return second, nil
 }
 
 // declare gives an answer its policy, which its hints and its resolvers may tighten.

@@ -98,8 +98,11 @@ func (t *Transport) introspector(r *http.Request) introspector {
 		_ = p.readQuery(r.URL.RawQuery, false) // only for what is not GraphQL's, such as a token
 		r.URL.RawQuery = string(p.others)
 		r.Header.Set("Accept", "application/json")
-		reply, _, err := t.core.fetch(t.paced, r.WithContext(ctx), true)
-		return reply, err
+		reply := t.core.newReply(true)
+		if _, err := reply.fetch(t.paced, r.WithContext(ctx)); err != nil {
+			return nil, err
+		}
+		return reply, nil
 	}
 }
 
@@ -120,24 +123,29 @@ func (t *Transport) query(r *http.Request, c *call) (*http.Response, error) {
 	defer first.body.release()
 	_, _ = io.Copy(&first.body, response.Body) // it is in memory
 	_ = response.Body.Close()
-	r = r.Clone(ctx)
-	post(r, c.request(c.plan.document), true)
 	if response.Header.Get(headerAgain) == againWhole {
-		response, err = t.paced.RoundTrip(r)
-	} else {
-		var second *reply
-		if second, response, err = t.core.fetch(t.paced, r, true); err == nil {
-			defer second.body.release()
-			if t.core.settleRetry(c, first, second); second.body.err != nil {
-				return nil, fmt.Errorf("graphql: the answer could not be read: %w", second.body.err)
-			}
-			second.fill(response)
-		}
+		first.body.err = errTooLarge
 	}
-	if err == nil {
-		markBypass(response.Header, refusalUnchanged)
+	again := func() *http.Request {
+		r := r.Clone(ctx)
+		post(r, c.request(c.plan.document), true)
+		return r
 	}
-	return response, err
+	second, err := t.core.retry(c, first, func(into *reply) (err error) {
+		response, err = into.fetch(t.paced, again())
+		return err
+	})
+	if second != nil {
+		defer second.body.release()
+		second.fill(response)
+	} else if err == nil {
+		response, err = t.paced.RoundTrip(again())
+	}
+	if err != nil {
+		return nil, err
+	}
+	markBypass(response.Header, refusalUnchanged)
+	return response, nil
 }
 
 // headerAgain is how base asks for a second call, which must be made above the budget.

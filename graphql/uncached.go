@@ -53,7 +53,8 @@ func (t *Transport) uncached(r *http.Request, c *call) (*http.Response, error) {
 	g, ctx := t.core, r.Context()
 	if c.way == mutating {
 		post(r, c.request(c.sent()), true)
-		reply, response, err := g.fetch(t.paced, r, true)
+		reply := g.newReply(true)
+		response, err := reply.fetch(t.paced, r)
 		if err != nil {
 			return nil, g.lost(ctx, c, err)
 		}
