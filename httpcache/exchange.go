@@ -4,9 +4,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/router"
 )
 
 // An exchange is one client's request on its way to an answer.
@@ -20,8 +19,8 @@ type exchange struct {
 	meter meter
 	// forward is why the request could not be answered from memory.
 	forward forwardReason
-	// routing is chi's state before the handler was first called, inside such a router.
-	routing *chi.Context
+	// routing is a router's state before the handler was first called, if the middleware is inside one.
+	routing *router.Progress
 }
 
 // maxWaits bounds the loads that a request waits for in vain, for another user,

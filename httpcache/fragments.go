@@ -218,7 +218,7 @@ func fragmentRequest(ctx context.Context, page *http.Request, s source) *http.Re
 		Method: http.MethodGet, URL: u, RequestURI: s.target, Host: cmp.Or(s.host, page.Host), Header: h, Body: http.NoBody,
 		Proto: page.Proto, ProtoMajor: page.ProtoMajor, ProtoMinor: page.ProtoMinor, RemoteAddr: page.RemoteAddr, TLS: page.TLS,
 	}
-	return r.WithContext(unrouted(ctx))
+	return r.WithContext(router.Reset(ctx))
 }
 
 // fetch gets one fragment.

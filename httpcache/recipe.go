@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/replay"
 	"github.com/larder-cache/larder/internal/router"
@@ -41,7 +39,7 @@ var errRuleChanged = errors.New("its rule has just been changed")
 type placement struct {
 	// request has a URL, and the pattern and path values of an http.ServeMux.
 	request *http.Request
-	routing *chi.Context
+	routing *router.Progress
 }
 
 // These cover each struct, with what it points to but for the request's own text.
@@ -77,7 +75,7 @@ func (x *exchange) offerRecipe() {
 	all := string(x.appendRecipeLines(text))
 	r.host, r.target, r.lines = all[:len(x.Host)], all[len(x.Host):len(text)], all[len(text):]
 	r.size += recipeBytes + int64(len(all)+len(all)/8)
-	if routing := chi.RouteContext(x.Context()); routing != nil || x.Pattern != "" || x.URL.RequestURI() != x.target() {
+	if routing := router.ProgressOf(x.Context()); routing != nil || x.Pattern != "" || x.URL.RequestURI() != x.target() {
 		r.placed = x.placement(routing)
 		r.size += placementBytes + 2*int64(len(x.RequestURI))
 	}
@@ -138,21 +136,16 @@ func (q *request) appendRecipeLines(dst []byte) []byte {
 	return dst
 }
 
-func (q *request) placement(routing *chi.Context) *placement {
+func (q *request) placement(routing *router.Progress) *placement {
 	// A ServeMux keeps its matches in fields that only a copy of the request can have.
 	r := q.WithContext(context.Background())
 	r.Header, r.Trailer, r.Body, r.GetBody, r.TLS, r.Response = nil, nil, nil, nil, nil, nil
 	r.Form, r.PostForm, r.MultipartForm, r.RemoteAddr = nil, nil, nil, ""
-	p := &placement{request: r.Clone(context.Background())}
+	p := &placement{request: r.Clone(context.Background()), routing: routing}
 	// The query as the recipe's target has it, or the two would look rewritten.
 	u := p.request.URL
 	if u.User, p.request.RequestURI = nil, ""; u.RawQuery != "" || u.ForceQuery {
 		_, u.RawQuery, u.ForceQuery = strings.Cut(q.route.normal("?"+u.RawQuery), "?")
-	}
-	if routing != nil {
-		if p.routing = routing.Clone(); p.routing.RouteMethod == http.MethodHead {
-			p.routing.RouteMethod = http.MethodGet
-		}
 	}
 	return p
 }
@@ -161,9 +154,7 @@ func (q *request) placement(routing *chi.Context) *placement {
 func (r *recipe) request(ctx context.Context) *http.Request {
 	made := new(http.Request)
 	if r.placed != nil {
-		if made = r.placed.request.Clone(ctx); r.placed.routing != nil {
-			ctx = context.WithValue(ctx, chi.RouteCtxKey, r.placed.routing.Clone())
-		}
+		made, ctx = r.placed.request.Clone(ctx), r.placed.routing.Resume(ctx, http.MethodHead, http.MethodGet)
 	} else if made.URL, _ = url.ParseRequestURI(r.target); made.URL == nil {
 		return nil
 	}

@@ -7,8 +7,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/larder-cache/larder/internal/engine"
 )
 
@@ -21,18 +19,10 @@ type confined struct {
 }
 
 func (c *confined) Value(key any) any {
-	if engine.IsOwnKey(key) || key == chi.RouteCtxKey || key == http.ServerContextKey || key == http.LocalAddrContextKey {
+	if engine.IsOwnKey(key) || isRoutingKey(key) || key == http.ServerContextKey || key == http.LocalAddrContextKey {
 		return c.Context.Value(key)
 	}
 	return c.values.Value(key)
-}
-
-// Fork returns a context in which routing goes on from where it is now, whatever happens in ctx.
-func Fork(ctx context.Context) context.Context {
-	if state := chi.RouteContext(ctx); state != nil {
-		return context.WithValue(ctx, chi.RouteCtxKey, state.Clone())
-	}
-	return ctx
 }
 
 // A Resumer is a handler that needs values of Larder's own from its request's context.
