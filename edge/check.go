@@ -15,13 +15,27 @@ import (
 // fewestTags are "everything", the deploy, and the one that stands for the rest.
 const fewestTags = 3
 
-// Check returns why New would refuse a CDN, or nil.
-func (c *CDN) Check() error {
-	if c.Name == "" {
-		return errors.New("edge: a CDN needs a name")
+// Check returns the error that [New] gives for the same CDNs. It purges nothing.
+func Check(cdns ...CDN) error { return describe(new(grant.Edges), cdns) }
+
+// describe checks the CDNs, and gives edges their headers.
+func describe(edges *grant.Edges, cdns []CDN) error {
+	if len(cdns) == 0 {
+		return errors.New("edge: no CDN is given")
 	}
-	if err := c.check(); err != nil {
-		return fmt.Errorf("edge: %s: %w", c.Name, err)
+	for i, cdn := range cdns {
+		if cdn.Name == "" {
+			return errors.New("edge: a CDN needs a name")
+		}
+		if err := cdn.check(); err != nil {
+			return fmt.Errorf("edge: %s: %w", cdn.Name, err)
+		}
+		if slices.ContainsFunc(cdns[:i], func(c CDN) bool { return c.Name == cdn.Name }) {
+			return fmt.Errorf("edge: %s is given twice", cdn.Name)
+		}
+		if err := addHeaders(edges, &cdn); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -75,7 +89,7 @@ func addHeaders(edges *grant.Edges, cdn *CDN) error {
 	case i < 0:
 		edges.Tags = append(edges.Tags, tags)
 	case edges.Tags[i].Separator != h.Separator:
-		return fmt.Errorf("edge: %s reads %s with another separator than a CDN before it", cdn.Name, tags.Name)
+		return fmt.Errorf("edge: %s reads %s with another separator than a CDN before it; give it another tag header", cdn.Name, h.Tags)
 	default:
 		edges.Tags[i].MaxTags = min(edges.Tags[i].MaxTags, h.MaxTags)
 	}

@@ -11,7 +11,6 @@ package edge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -32,21 +31,10 @@ type Edge struct {
 // New starts to purge CDNs, until the cache is closed. Unless a shared store says how far
 // they have been purged, it begins with all of the cache's responses. If one stands in front of another, give it first.
 func New(cache *larder.Cache, cdns ...CDN) (*Edge, error) {
-	if len(cdns) == 0 {
-		return nil, errors.New("edge: no CDN is given")
-	}
 	e := new(Edge)
 	edges := &grant.Edges{Engine: engine.Of(cache), Salt: ledger.Hash("edge " + engine.Of(cache).Name), Serves: e.serves}
-	for i := range cdns {
-		if err := cdns[i].Check(); err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(cdns[:i], func(c CDN) bool { return c.Name == cdns[i].Name }) {
-			return nil, fmt.Errorf("edge: %s is given twice", cdns[i].Name)
-		}
-		if err := addHeaders(edges, &cdns[i]); err != nil {
-			return nil, err
-		}
+	if err := describe(edges, cdns); err != nil {
+		return nil, err
 	}
 	e.handle = grant.NewHandle(edges)
 	for i, cdn := range cdns {

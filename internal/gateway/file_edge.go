@@ -85,25 +85,19 @@ func (s *edgeSection) readCDN(v *yamlfile.Value) (cdn edge.CDN, ok bool) {
 		return cdn, false
 	}
 	if err == nil {
-		err = cdn.Check()
+		err = edge.Check(cdn)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		for text := range strings.SplitSeq(err.Error(), "\n") {
 			s.problems = append(s.problems, keyNamedIn(v, text).Problem(text))
 		}
-	case slices.ContainsFunc(s.cdns, func(other edge.CDN) bool { return other.Name == cdn.Name }):
-		s.problems = append(s.problems, v.Problem(cdn.Name+" is given twice"))
-	case slices.ContainsFunc(s.cdns, func(other edge.CDN) bool { return splitDifferently(other.Headers, cdn.Headers) }):
-		s.problems = append(s.problems, cmp.Or(v.Key("tag_header"), v).Problem(
-			cdn.Name+" reads "+cdn.Headers.Tags+" with another separator than a CDN before it; choose another tag_header"))
+		return cdn, false
+	}
+	// It is sound by itself, so what is left is a clash with one before it.
+	if err = edge.Check(append(slices.Clip(s.cdns), cdn)...); err != nil {
+		s.problems = append(s.problems, cmp.Or(v.Key("tag_header"), v).Problem(strings.TrimPrefix(err.Error(), "edge: ")))
 	}
 	return cdn, err == nil
-}
-
-// splitDifferently reports whether no one header of tags would suit two CDNs. edge.New refuses those, but cannot be asked without starting to purge.
-func splitDifferently(a, b edge.Headers) bool {
-	return a.Tags != "" && strings.EqualFold(a.Tags, b.Tags) && a.Separator != b.Separator
 }
 
 func (s *edgeSection) keysOf(kind cdnKind, readLimits func(*yamlfile.Value)) (yamlfile.Keys, func() (edge.CDN, error)) {
