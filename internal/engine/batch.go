@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,14 +31,11 @@ type batcher[T any] struct {
 	// busy is set if the last batch had company.
 	busy atomic.Bool
 
-	mu      sync.Mutex
-	queue   []*batch[T]
-	running int
+	crew
+	queue []*batch[T]
 	// These describe the last call.
 	lastTook time.Duration
 	lastSize int
-	// drained is closed, if there is one, when no call is left.
-	drained chan struct{}
 }
 
 // A batch is the items of one call. If err is set, the call may still be writing to them.
@@ -129,24 +125,4 @@ func (b *batcher[T]) abandon(overdue *batch[T]) {
 	}
 	b.queue = nil
 	b.retire()
-}
-
-func (b *batcher[T]) retire() {
-	if b.running--; b.running == 0 && b.drained != nil {
-		close(b.drained)
-		b.drained = nil
-	}
-}
-
-// drain waits until every batch has ended.
-func (b *batcher[T]) drain() {
-	b.mu.Lock()
-	if b.running > 0 && b.drained == nil {
-		b.drained = make(chan struct{})
-	}
-	drained := b.drained
-	b.mu.Unlock()
-	if drained != nil {
-		<-drained
-	}
 }

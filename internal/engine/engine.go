@@ -141,7 +141,10 @@ const refreshGrace = 3 * time.Second
 // memory. It waits for writes to the store but not for loaders, which see their context cancelled.
 func (e *Engine) Close() (err error) {
 	if (e.store != nil || e.shared != nil) && !e.Closed() {
-		e.refreshes.drain(refreshGrace)
+		select {
+		case <-e.refreshes.drained():
+		case <-time.After(refreshGrace):
+		}
 	}
 	e.closePurgers()
 	if e.closed.Swap(true) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/larder-cache/larder/internal/pace"
@@ -113,28 +112,8 @@ func (e *Engine) refresh(jobs []Job, terms loadTerms, run func(begun []Job)) {
 type workers struct {
 	limit int
 
-	mu      sync.Mutex
-	running int
-	queue   []func()
-	// idle is closed, if there is one, when the last goroutine ends.
-	idle chan struct{}
-}
-
-// drain waits, for a while at most, until no job is left.
-func (w *workers) drain(patience time.Duration) {
-	w.mu.Lock()
-	if w.running > 0 && w.idle == nil {
-		w.idle = make(chan struct{})
-	}
-	idle := w.idle
-	w.mu.Unlock()
-	if idle == nil {
-		return
-	}
-	select {
-	case <-idle:
-	case <-time.After(patience):
-	}
+	crew
+	queue []func()
 }
 
 func (w *workers) submit(job func()) bool {
@@ -162,10 +141,7 @@ func (w *workers) next() func() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.queue) == 0 {
-		if w.running--; w.running == 0 && w.idle != nil {
-			close(w.idle)
-			w.idle = nil
-		}
+		w.retire()
 		return nil
 	}
 	job := w.queue[0]

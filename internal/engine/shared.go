@@ -88,8 +88,8 @@ func (s *sharedTier) newOwner(purpose string) string {
 
 func (s *sharedTier) close() error {
 	// In this order, since a lock that is granted late is given back by a write.
-	s.locks.drain()
-	s.writes.drain()
+	<-s.locks.drained()
+	<-s.writes.drained()
 	s.end()
 	return s.Close()
 }
