@@ -14,11 +14,11 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/respond"
 	"github.com/larder-cache/larder/internal/selection"
 	"github.com/larder-cache/larder/internal/urltag"
 )
@@ -57,10 +57,10 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 	engine.Of(cache).KeepRecipes()
 	api := http.NewServeMux()
 	api.HandleFunc("GET /v1/stats", func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, http.StatusOK, cache.Stats())
+		respond.JSON(w, http.StatusOK, cache.Stats())
 	})
 	api.HandleFunc("GET /v1/survey", func(w http.ResponseWriter, r *http.Request) {
-		respond(w, http.StatusOK, cache.Survey(r.Context()))
+		respond.JSON(w, http.StatusOK, cache.Survey(r.Context()))
 	})
 	api.Handle("POST /v1/invalidate", marker{cache.Invalidate, config.URLTags})
 	api.Handle("POST /v1/expire", marker{cache.Expire, config.URLTags})
@@ -69,23 +69,15 @@ func Handler(cache *larder.Cache, config Config) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, http.StatusOK, map[string]string{"status": "ok"})
+		respond.JSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
 	handleMonitors(mux, cache, config)
 	mux.Handle("/v1/", guard(config.Token, api))
 	return withDashboard(mux)
 }
 
-func respond(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only if the client has left
-}
-
 func refuse(w http.ResponseWriter, status int, reason string) {
-	respond(w, status, map[string]string{"error": reason})
+	respond.JSON(w, status, map[string]string{"error": reason})
 }
 
 // A marker serves Cache.Invalidate or Cache.Expire.
@@ -109,5 +101,5 @@ func (m marker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusServiceUnavailable, err.Error())
 		return
 	}
-	respond(w, http.StatusOK, s.Counts())
+	respond.JSON(w, http.StatusOK, s.Counts())
 }

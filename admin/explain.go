@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/larder-cache/larder/internal/explain"
+	"github.com/larder-cache/larder/internal/respond"
 )
 
 // An Explanation is the answer to POST /v1/explain. docs/explain.md describes its fields.
@@ -42,7 +43,7 @@ func (e explainer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	respond(w, http.StatusOK, e(asked))
+	respond.JSON(w, http.StatusOK, e(asked))
 }
 
 // A question describes a request. No error quotes it, since any part of it may be a secret.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/respond"
 )
 
 // readiness needs no token, so it names no host and quotes no error.
@@ -27,7 +28,7 @@ func readiness(cache *larder.Cache, ready func() bool) http.HandlerFunc {
 		} else if len(stats.Budgets) > 0 {
 			body["origin"] = "in use"
 		}
-		respond(w, status, body)
+		respond.JSON(w, status, body)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
 	"github.com/larder-cache/larder/internal/parallel"
+	"github.com/larder-cache/larder/internal/respond"
 )
 
 const rebuildsAtOnce = 4
@@ -71,7 +72,7 @@ func (b rebuilder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// Each load has a deadline of its own, and together they may outlast the server's.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // fails only if there can be none
 		status, answer := p.run(r.Context())
-		respond(w, status, answer)
+		respond.JSON(w, status, answer)
 	}
 }
 

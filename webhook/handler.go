@@ -3,7 +3,6 @@ package webhook
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
+	"github.com/larder-cache/larder/internal/respond"
 	"github.com/larder-cache/larder/internal/tagtemplate"
 	"github.com/larder-cache/larder/internal/urltag"
 )
@@ -84,11 +84,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	event, err := h.sender.event(r.Header, body.bytes)
 	if err != nil {
 		log.Error("larder: a signed webhook could not be read", "error", err)
-		respond(w, http.StatusBadRequest, answer{Error: err.Error()})
+		respond.JSON(w, http.StatusBadRequest, answer{Error: err.Error()})
 		return
 	}
 	status, result := h.apply(ctx, r, event, log.With("event", clip(event.Name), "delivery", clip(event.ID)))
-	respond(w, status, result)
+	respond.JSON(w, status, result)
 }
 
 // receive reads a body that the sender has vouched for. It reads none without a plausible signature.
@@ -127,7 +127,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, refused *refusa
 	} else if int64(now) >= next && h.nextWarning.CompareAndSwap(next, int64(now+10*time.Second)) {
 		h.engine.Log.Warn("larder: a webhook was refused", "kind", string(h.config.Kind), "path", clip(r.URL.Path), "error", refused.reason)
 	}
-	respond(w, refused.status, answer{Error: refused.reason.Error()})
+	respond.JSON(w, refused.status, answer{Error: refused.reason.Error()})
 }
 
 // apply makes an event's changes. The causes of failures go to the log alone, since they may name hosts.
@@ -179,11 +179,3 @@ func (h *handler) apply(ctx context.Context, r *http.Request, event *Event, log 
 
 // clip bounds a text that may be unsigned.
 func clip(text string) string { return text[:min(len(text), 200)] }
-
-func respond(w http.ResponseWriter, status int, body answer) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only if the client has left
-}
