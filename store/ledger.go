@@ -26,11 +26,11 @@ type Ledger interface {
 	//     that is below the floor, or the request has no Epoch, it returns
 	//     only those of step 2, and Update.From shows the gap.
 	//
-	// It may stop short of the head once it has MaxMarks, but never within a position.
+	// It may stop short of the head once it has MaxTags marks, but never within a position.
 	// It must work while the store is too full for entries.
 	Sync(ctx context.Context, name string, request Request) (Update, error)
 
-	// Find returns the marks of up to MaxMarks tags, in any order. From is the floor,
+	// Find returns the marks of up to MaxTags tags, in any order. From is the floor,
 	// and Through is the head. A ledger that has no current epoch returns the zero Update.
 	Find(ctx context.Context, name string, tags []Tag) (Update, error)
 
@@ -45,8 +45,8 @@ type Ledger interface {
 // A node counts a little less, from when it sent that request.
 const LeasePeriod = 2 * time.Second
 
-// MaxMarks is the most tags in one Request or Find.
-const MaxMarks = 1000
+// MaxTags is the most tags in one Request or Find.
+const MaxTags = 1000
 
 // Tag is the first eight bytes of the SHA-256 of a tag's name, read big-endian.
 type Tag uint64

@@ -45,7 +45,7 @@ type Ticket struct {
 // If the ledger cannot be reached, they are marked on this node and sent later.
 func (f *Follower) Mark(ctx context.Context, kind ledger.Kind, tags []ledger.Tag) error {
 	var tickets []*Ticket
-	for chunk := range slices.Chunk(tags, store.MaxMarks) {
+	for chunk := range slices.Chunk(tags, store.MaxTags) {
 		tickets = append(tickets, &Ticket{kind: kind, tags: chunk})
 	}
 	f.send(tickets...)
@@ -151,11 +151,11 @@ func (f *Follower) takeMarks(r *round) {
 		}
 		taken[mark] = true
 	}
-	r.resent = f.unsent.Take(store.MaxMarks)
+	r.resent = f.unsent.Take(store.MaxTags)
 	for tag, kind := range r.resent {
 		add(kindOf{tag, kind})
 	}
-	for len(f.tickets) > 0 && len(taken)+len(f.tickets[0].tags) <= store.MaxMarks {
+	for len(f.tickets) > 0 && len(taken)+len(f.tickets[0].tags) <= store.MaxTags {
 		ticket := f.tickets[0]
 		f.tickets[0], f.tickets = nil, f.tickets[1:]
 		// Under the lock, so that the answer holds every mark that the guard has not seen.

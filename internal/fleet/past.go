@@ -26,7 +26,7 @@ type pastMark struct {
 func (f *Follower) Past(ctx context.Context, tags []ledger.Tag) (*Past, error) {
 	p := &Past{Follower: f, through: math.MaxUint64, marks: map[kindOf]pastMark{}}
 	p.epoch, _ = f.Stamp()
-	for chunk := range slices.Chunk(tags, store.MaxMarks) {
+	for chunk := range slices.Chunk(tags, store.MaxTags) {
 		asked := f.Now()
 		update, err := f.Shared.Find(ctx, f.Name, chunk)
 		if err != nil {

@@ -156,7 +156,7 @@ func (l *ledger) replace(tags []store.Tag, soft bool) (made []mark) {
 func (l *ledger) page(from uint64) store.Update {
 	var page []mark
 	for _, m := range l.marks {
-		if n := len(page); n >= store.MaxMarks && page[n-1].Position != m.Position {
+		if n := len(page); n >= store.MaxTags && page[n-1].Position != m.Position {
 			return l.update(from, page[n-1].Position, page)
 		}
 		if m.Position > from {

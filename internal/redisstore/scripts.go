@@ -31,7 +31,7 @@ func newScripts(portable bool) *scripts {
 	}
 	const evenIfFull = " flags=allow-oom"
 	ledger := fmt.Sprintf("local LEASE_PERIOD, MAX_MARKS, HAS_INFO = %d, %d, %t\n",
-		store.LeasePeriod.Microseconds(), store.MaxMarks, !portable)
+		store.LeasePeriod.Microseconds(), store.MaxTags, !portable)
 	locks := fmt.Sprintf("local LOCK_PERIOD = '%d'\n", store.LockPeriod.Milliseconds())
 	return &scripts{
 		sync: build(evenIfFull, ledger, "ledger", "sync"),

@@ -41,7 +41,7 @@ func setupScript(schema string) string {
 		"{lock}", fmt.Sprint(binary.BigEndian.Uint64(sqlstore.Digest("larder "+schema))>>1),
 		"{lock_period}", interval(store.LockPeriod),
 		"{lease_period}", interval(store.LeasePeriod),
-		"{max_batch_marks}", strconv.Itoa(store.MaxMarks),
+		"{max_batch_marks}", strconv.Itoa(store.MaxTags),
 		"{begin}", "COMMIT; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = off",
 	).Replace(strings.Replace(setupSQL, "{objects}", tablesSQL+entriesSQL+ledgerSQL+pruneSQL, 1))
 }

@@ -74,7 +74,7 @@ func BenchmarkSync(b *testing.B) {
 		last = syncLedger(b, s, request)
 	}
 	for range 100 {
-		sync(store.Request{}, store.MaxMarks)
+		sync(store.Request{}, store.MaxTags)
 	}
 	testserver.Await(b, "the first lease period to end", func() error {
 		sync(store.Request{}, 0)

@@ -87,7 +87,7 @@ func (l *ledger) trim(most int64) {
 		return
 	}
 	cut := l.t.number("SELECT max(position) FROM (SELECT position FROM marks WHERE ledger = ? AND position < ? ORDER BY position LIMIT ?)",
-		l.id, l.head, min(l.marks-most, 4*store.MaxMarks))
+		l.id, l.head, min(l.marks-most, 4*store.MaxTags))
 	l.marks -= l.t.exec("DELETE FROM marks INDEXED BY marks_by_position WHERE ledger = ? AND position <= ?", l.id, cut)
 	l.floor = max(l.floor, cut)
 }
@@ -120,7 +120,7 @@ func (l *ledger) stretch(r store.Request, marked bool) store.Update {
 		return l.update(from, from)
 	}
 	through := cmp.Or(l.t.number("SELECT position FROM marks WHERE ledger = ? AND position > ? ORDER BY position LIMIT 1 OFFSET ?",
-		l.id, from, store.MaxMarks-1), l.head)
+		l.id, from, store.MaxTags-1), l.head)
 	update := l.update(from, through)
 	update.Marks = l.marksWhere("position > ? AND position <= ? ORDER BY position", from, through)
 	return update

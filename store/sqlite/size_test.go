@@ -48,7 +48,7 @@ func TestMarksCountTowardsTheSize(t *testing.T) {
 	path := newPath(t)
 	s := open(t, path+"?max_size=1MiB")
 	must(t, s.Write(t.Context(), batch("fill", 256, 4000, time.Hour)))
-	tags := make([]store.Tag, store.MaxMarks)
+	tags := make([]store.Tag, store.MaxTags)
 	for round := range 15 {
 		for i := range tags {
 			tags[i] = store.Tag(round*len(tags)+i) * 0x9e3779b97f4a7c15

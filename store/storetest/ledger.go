@@ -124,7 +124,7 @@ func (m *model) rollBack() {
 
 func paging(x *trial) {
 	m := x.begin(x.name)
-	for _, n := range []int{store.MaxMarks - 1, 2, store.MaxMarks, store.MaxMarks * 6 / 10, store.MaxMarks * 6 / 10, 1} {
+	for _, n := range []int{store.MaxTags - 1, 2, store.MaxTags, store.MaxTags * 6 / 10, store.MaxTags * 6 / 10, 1} {
 		m.mark(freshTags(n-n/3), freshTags(n/3))
 	}
 	for position := range m.head {
@@ -171,7 +171,7 @@ func concurrentAppends(x *trial) {
 
 func find(x *trial) {
 	m := x.begin(x.name)
-	tags := freshTags(store.MaxMarks)
+	tags := freshTags(store.MaxTags)
 	m.find(tags[0])
 	m.mark(tags, nil)
 	m.mark(nil, tags[1:])

@@ -18,7 +18,7 @@ func listenRingsForMarks(x *trial) {
 	m, other := x.begin(x.name), x.begin(x.key("other"))
 	first, second := m.listen(), m.listen()
 	tags := freshTags(3)
-	for _, r := range []store.Request{{Hard: tags}, {Soft: tags}, {Hard: tags[:1], Soft: tags[:2]}, {Soft: freshTags(store.MaxMarks)}} {
+	for _, r := range []store.Request{{Hard: tags}, {Soft: tags}, {Hard: tags[:1], Soft: tags[:2]}, {Soft: freshTags(store.MaxTags)}} {
 		other.mark(freshTags(1), nil)
 		m.mark(r.Hard, r.Soft)
 		first.await("a mark", m.reachesHead)

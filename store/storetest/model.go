@@ -68,7 +68,7 @@ func (m *model) sync(request store.Request) store.Update {
 		m.record(request.Soft, true, sent)
 	}
 	m.x.expect(got.Epoch == m.epoch && got.Head == m.head, "Sync gave %s, want epoch %d and head %d", describe(got), m.epoch, m.head)
-	m.x.expect(got.Through == got.Head || len(got.Marks) >= store.MaxMarks, "Sync stopped short with %s", describe(got))
+	m.x.expect(got.Through == got.Head || len(got.Marks) >= store.MaxTags, "Sync stopped short with %s", describe(got))
 	m.expectMarks("Sync", got, m.between(got.From, got.Through), own, sent)
 	return got
 }

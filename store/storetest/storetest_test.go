@@ -159,9 +159,9 @@ func TestBrokenStoresFail(t *testing.T) {
 		{"hides the floor", "Floor", faulty{found: func(u *store.Update) { u.From = 0 }}},
 		{"confuses names", "NamesAreKeptApart", faulty{name: strings.ToLower}},
 		{"stops within a position", "Paging", faulty{update: func(u *store.Update) {
-			if len(u.Marks) > store.MaxMarks {
-				u.Marks = u.Marks[:store.MaxMarks]
-				u.Through = u.Marks[store.MaxMarks-1].Position
+			if len(u.Marks) > store.MaxTags {
+				u.Marks = u.Marks[:store.MaxTags]
+				u.Through = u.Marks[store.MaxTags-1].Position
 			}
 		}}},
 		{"passes a mark by", "ConcurrentAppends", faulty{update: func(u *store.Update) {

@@ -23,7 +23,7 @@ func floor(x *trial, maxMarks int) {
 		tags := freshTags(3) // three to a position, so that trimming may cut through one
 		all = append(all, tags...)
 		m.mark(tags[:2], tags[2:])
-		got := m.find(all[max(0, len(all)-store.MaxMarks):]...)
+		got := m.find(all[max(0, len(all)-store.MaxTags):]...)
 		x.expect(got.From >= floor, "the floor fell from %d to %d", floor, got.From)
 		floor = got.From
 	}
@@ -58,7 +58,7 @@ func replacedMarksTakeNoRoom(x *trial, maxMarks int) {
 // A request's own marks are returned even if they were trimmed at once.
 func requestLargerThanTheCap(x *trial, maxMarks int) {
 	m := x.begin(x.name)
-	tags := freshTags(min(3*maxMarks, store.MaxMarks))
+	tags := freshTags(min(3*maxMarks, store.MaxTags))
 	m.mark(tags, nil)
 	m.find(tags...)
 	m.mark(freshTags(1), nil)
