@@ -195,7 +195,7 @@ func testPoolOfTheOwner(t *testing.T, url string) {
 	pool, err := pgxpool.New(t.Context(), with(url, "pool_max_conns=1"))
 	must(t, err)
 	defer pool.Close()
-	s, err := postgres.New(pool, postgres.Options{Schema: "mine"})
+	s, err := postgres.New(pool, postgres.Config{Schema: "mine"})
 	must(t, err)
 	defer s.Close()
 	expectWorking(t, s)

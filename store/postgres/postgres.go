@@ -24,8 +24,8 @@ import (
 // ledgerConns is the size of the ledger's pool. Most of its calls queue for one row, so more would not help.
 const ledgerConns = 3
 
-// Options are the settings of a store. The zero value has the defaults.
-type Options struct {
+// Config configures [New]. The zero Config works.
+type Config struct {
 	// Schema holds the store's tables, and is created if need be. The default is "larder".
 	Schema string
 	// MaxMarks is how many marks each ledger keeps. The default is 100,000.
@@ -34,7 +34,7 @@ type Options struct {
 
 // Store is a store.Shared in a PostgreSQL database.
 type Store struct {
-	options Options
+	options Config
 
 	// The ledger has a pool to itself, so that a lease is never renewed late for want of a connection.
 	entries, ledger *pgxpool.Pool
@@ -82,9 +82,9 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return s, nil
 }
 
-func parseURL(url string) (*pgxpool.Config, Options, error) {
+func parseURL(url string) (*pgxpool.Config, Config, error) {
 	config, own, err := pgclient.ParseURL(url)
-	options := Options{Schema: own["schema"]}
+	options := Config{Schema: own["schema"]}
 	if text, ok := own["max_marks"]; ok {
 		options.MaxMarks, err = sqlstore.ParseMaxMarks(text)
 	}
@@ -94,16 +94,16 @@ func parseURL(url string) (*pgxpool.Config, Options, error) {
 // New returns a store that keeps its entries through a pool that the caller owns.
 // For the ledger it opens a few connections of its own, with the pool's
 // configuration. It does not contact the server until it is used.
-func New(pool *pgxpool.Pool, options Options) (*Store, error) {
+func New(pool *pgxpool.Pool, config Config) (*Store, error) {
 	if pool == nil {
 		return nil, failed(errors.New("the pool is nil"))
 	}
-	s, err := newStore(pool.Config(), pool, options)
+	s, err := newStore(pool.Config(), pool, config)
 	return s, failed(err)
 }
 
 // newStore makes a pool for the entries too, if it is given none.
-func newStore(config *pgxpool.Config, entries *pgxpool.Pool, options Options) (*Store, error) {
+func newStore(config *pgxpool.Config, entries *pgxpool.Pool, options Config) (*Store, error) {
 	options.Schema = cmp.Or(options.Schema, "larder")
 	options.MaxMarks = cmp.Or(options.MaxMarks, sqlstore.DefaultMaxMarks)
 	if err := options.check(); err != nil {
@@ -133,7 +133,7 @@ func newStore(config *pgxpool.Config, entries *pgxpool.Pool, options Options) (*
 // The name is written into SQL, inside both kinds of quotes.
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,62}$`)
 
-func (o Options) check() error {
+func (o Config) check() error {
 	switch {
 	case !schemaName.MatchString(o.Schema):
 		return errors.New("schema must be up to 63 lower-case letters, digits and underscores, and not begin with a digit")

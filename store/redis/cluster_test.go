@@ -20,7 +20,7 @@ func TestClusterSlots(t *testing.T) {
 	s, ctx := connected(t, strings.Replace(cluster.URL, "//", "//larder:hunter2@", 1)), t.Context()
 
 	t.Run("keys with braces spread", func(t *testing.T) {
-		borrowed, _ := borrowing(t, cluster.URL)
+		borrowed, _ := borrowing(t, cluster.URL, redis.Config{})
 		must(t, borrowed.Write(ctx, writesOf(numbered("{user}:", store.MaxBatch), "", []byte("value"))))
 		for _, node := range cluster.Nodes {
 			if n := node.Do("DBSIZE").(int64); n < store.MaxBatch/6 {

@@ -27,7 +27,7 @@ func TestCallersClient(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartRedis(t)
 	storetest.Run(t, func(t *testing.T) *redis.Store {
-		s, _ := borrowing(t, server.URL)
+		s, _ := borrowing(t, server.URL, redis.Config{})
 		return s
 	})
 }
@@ -40,7 +40,7 @@ func TestTrimming(t *testing.T) {
 	})
 	t.Run("option", func(t *testing.T) {
 		storetest.RunTrimming(t, func(t *testing.T) *redis.Store {
-			s, _ := borrowing(t, server.URL, redis.MaxMarks(8))
+			s, _ := borrowing(t, server.URL, redis.Config{MaxMarks: 8})
 			return s
 		}, 8)
 	})

@@ -94,7 +94,7 @@ func TestReplicaDoesNotAnswerForTheLedger(t *testing.T) {
 	replicate(t, replica, primary)
 	mark(t, connected(t, primary.URL), 1)
 	awaitLedgerOn(t, replica)
-	s, _ := borrowing(t, replica.URL)
+	s, _ := borrowing(t, replica.URL, redis.Config{})
 	for _, readOnly := range []string{"yes", "no"} {
 		replica.Do("CONFIG", "SET", "replica-read-only", readOnly)
 		_, findErr := s.Find(t.Context(), name, []store.Tag{1})

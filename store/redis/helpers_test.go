@@ -41,14 +41,14 @@ func opener(url string) func(*testing.T) *redis.Store {
 }
 
 // borrowing makes a store over a client with rueidis' defaults.
-func borrowing(t *testing.T, url string, options ...redis.Option) (*redis.Store, rueidis.Client) {
+func borrowing(t *testing.T, url string, config redis.Config) (*redis.Store, rueidis.Client) {
 	t.Helper()
 	client, err := rueidis.NewClient(rueidis.MustParseURL(url))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	s := redis.New(client, options...)
+	s := redis.New(client, config)
 	t.Cleanup(func() { s.Close() })
 	return s, client
 }

@@ -48,7 +48,7 @@ func TestAbsentAtStart(t *testing.T) {
 func TestCallsEndWithTheirContext(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartRedis(t)
-	s, _ := borrowing(t, server.URL)
+	s, _ := borrowing(t, server.URL, redis.Config{})
 	awaitBothLanes(t, s)
 	server.Freeze()
 	defer server.Thaw()
@@ -191,7 +191,7 @@ func TestClose(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartRedis(t)
 	own := connected(t, server.URL)
-	borrowed, client := borrowing(t, server.URL)
+	borrowed, client := borrowing(t, server.URL, redis.Config{})
 	for _, s := range []interface {
 		store.Shared
 		io.Closer

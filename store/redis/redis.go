@@ -38,7 +38,7 @@ type shared interface {
 //	redis://node1?addr=node2:6379                            a cluster, which is detected
 //	redis://sentinel1?addr=sentinel2&master_set=mymaster     with sentinel_username and sentinel_password
 //
-// The parameter max_marks is [MaxMarks].
+// The parameter max_marks is [Config.MaxMarks].
 //
 // Open waits for the server for a second at most, or until ctx is done. It returns an error
 // for a malformed URL, a bad certificate, or a server that refuses the user or any command
@@ -63,7 +63,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		}
 	case <-ctx.Done():
 	}
-	return newStore(t, options{maxMarks: target.maxMarks}), nil
+	return newStore(t, Config{MaxMarks: target.maxMarks}), nil
 }
 
 // New returns a store that uses client, which must send commands to primaries.
@@ -71,33 +71,25 @@ func Open(ctx context.Context, url string) (*Store, error) {
 //
 // The client's own settings decide how soon a dead connection is replaced, and
 // invalidations share its connections with values.
-func New(client rueidis.Client, opts ...Option) *Store {
-	var o options
-	for _, opt := range opts {
-		opt(&o)
-	}
+func New(client rueidis.Client, config Config) *Store {
 	t := newTransport()
 	c := newConn(client, nil)
 	t.link.Store(&link{values: c, control: c})
-	return newStore(t, o)
+	return newStore(t, config)
 }
 
-// An Option changes a default of [New].
-type Option func(*options)
-
-type options struct{ maxMarks int }
-
-// MaxMarks sets how many marks a ledger keeps; the default is 100,000. Trimming
-// a mark turns every older entry into a miss. Give all nodes the same number.
-func MaxMarks(n int) Option {
-	return func(o *options) { o.maxMarks = n }
+// Config configures [New]. The zero Config works.
+type Config struct {
+	// MaxMarks is how many marks a ledger keeps; the default is 100,000. Trimming
+	// a mark turns every older entry into a miss. Give all nodes the same number.
+	MaxMarks int
 }
 
-func newStore(t *transport, o options) *Store {
+func newStore(t *transport, config Config) *Store {
 	return &Store{transport: t, shared: redisstore.New(t, redisstore.Config{
 		Name:       "redis",
 		Traits:     store.Traits{Timeout: readTimeout},
-		MaxMarks:   o.maxMarks,
+		MaxMarks:   config.MaxMarks,
 		MaxRequest: maxRequest,
 	})}
 }
