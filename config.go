@@ -100,7 +100,7 @@ func (c *Config) check() error {
 		if c.Policies[name] == (Policy{}) { // as a file gives for a name with nothing after it
 			return fmt.Errorf("larder: Config.Policies[%q] is empty; give it a policy, such as short", name)
 		}
-		if err := c.Policies[name].Validate(); err != nil {
+		if err := c.Policies[name].Check(); err != nil {
 			return fmt.Errorf("larder: Config.Policies[%q]: %w", name, err)
 		}
 	}

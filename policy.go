@@ -67,8 +67,8 @@ func (p Policy) WithDefaults() Policy {
 	return p
 }
 
-// Validate says how the policy contradicts itself, if it does.
-func (p Policy) Validate() error {
+// Check says how the policy contradicts itself, if it does.
+func (p Policy) Check() error {
 	_, err := p.settled()
 	return err
 }

@@ -69,7 +69,7 @@ func (p Policy) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 func (p *Policy) UnmarshalText(text []byte) error {
 	parsed, err := parsePolicy(strings.ToLower(strings.TrimSpace(string(text))))
 	if err == nil {
-		err = parsed.Validate()
+		err = parsed.Check()
 	}
 	if err != nil {
 		return fmt.Errorf("larder: policy %q: %w", text, err)

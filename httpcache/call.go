@@ -71,7 +71,7 @@ func checkPolicy(p *larder.Policy) error {
 	if p == nil {
 		return nil
 	}
-	if err := p.Validate(); err != nil {
+	if err := p.Check(); err != nil {
 		return fmt.Errorf("httpcache: the policy: %w", err)
 	}
 	return nil

@@ -158,7 +158,7 @@ func (k *checker) checkOriginHeaders() {
 
 func (k *checker) checkLifetimes() {
 	r, p := k.rule, &k.rule.Policy
-	err := p.Validate()
+	err := p.Check()
 	k.refuseIf(err != nil, "%v", err)
 	k.refuseIf(r.BrowserMaxAge < 0 || r.EdgeMaxAge < 0, "browser_max_age and edge_max_age must not be negative")
 	k.refuseIf(p.NoStore && (r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0 || r.Refresh),

@@ -14,7 +14,7 @@ import (
 // SetCacheControl writes the Cache-Control that a policy means, for browsers and every other cache.
 // It needs no Middleware. No invalidation reaches a browser: to have only Larder keep a page, use larder.SetPolicy.
 func SetCacheControl(h http.Header, policy larder.Policy) {
-	if policy.NoStore || policy.Validate() != nil {
+	if policy.NoStore || policy.Check() != nil {
 		setControl(h, keepNowhere)
 		return
 	}

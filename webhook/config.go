@@ -25,8 +25,8 @@ const (
 	Standard    Kind = "standard"    // the payload's type, such as "invoice.paid"
 )
 
-// DefaultMaxBodySize admits the largest payload that GitHub sends.
-const DefaultMaxBodySize = 25 << 20
+// defaultMaxBodySize admits the largest payload that GitHub sends.
+const defaultMaxBodySize = 25 << 20
 
 // Config configures a handler. It needs Kind, Secrets and Events.
 type Config struct {
@@ -48,7 +48,7 @@ type Config struct {
 	// httpcache.Middleware whose rules remove query parameters.
 	URLTags func(rawURL string) ([]string, error)
 
-	// MaxBodySize is in bytes. The default is DefaultMaxBodySize.
+	// MaxBodySize is in bytes. The default is 25 MiB, which admits all that GitHub sends.
 	MaxBodySize int64
 
 	// Timeout is how soon a delivery is answered, with a 503 if need be. The default is

@@ -38,7 +38,7 @@ func New(cache *larder.Cache, config Config) (http.Handler, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	config.MaxBodySize = cmp.Or(config.MaxBodySize, DefaultMaxBodySize)
+	config.MaxBodySize = cmp.Or(config.MaxBodySize, defaultMaxBodySize)
 	config.Timeout = cmp.Or(config.Timeout, parsed.sender.timeout)
 	config.Tolerance = cmp.Or(config.Tolerance, 5*time.Minute)
 	if config.URLTags == nil {
