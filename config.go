@@ -31,9 +31,9 @@ type Config struct {
 	// Private, and a name that no query has after a minute is logged.
 	Policies map[string]Policy
 
-	// Carry returns clean with whatever a shared loader, or a handler under a public scope, needs from the context of
-	// its first caller, such as a trace or a logger. It must carry nothing that
-	// could change the value, which every other caller gets too.
+	// Carry returns clean, plus the values of caller that a shared loader needs, such as a trace or a logger.
+	// A handler under a public scope gets them too. It must carry nothing that could change the
+	// result, which every other caller also gets.
 	Carry func(caller, clean context.Context) context.Context
 
 	// LoadTimeout is each load's own deadline. The default is 30 seconds.

@@ -26,10 +26,14 @@ var (
 )
 
 // RateLimitError is the error of a read that a rate limit has left without a value, and
-// the Cause of a stale one. A loader returns or wraps one to say that the origin refused it.
+// the Cause of a stale one. A loader returns or wraps one to say that the origin refused it:
+//
+//	return Product{}, &larder.RateLimitError{RetryAfter: time.Minute, Err: err}
+//
+// Those are its only fields, and each may be zero: the wait may not be known, and Err is the origin's own error.
 type RateLimitError = pace.Limited
 
-// Errors of a budget's.
+// Errors of a [Budget].
 var (
 	// ErrRateLimited matches every *RateLimitError.
 	ErrRateLimited = pace.ErrRateLimited

@@ -12,7 +12,7 @@ import (
 	"github.com/larder-cache/larder/internal/urltag"
 )
 
-// Everything is the tag that every entry has.
+// Everything is the tag that every entry has. Invalidating it empties the cache.
 const Everything = ledger.EverythingName
 
 // UserTag returns the tag of every value of a user's, and of every value built from one.

@@ -21,13 +21,12 @@ import (
 type handle = hit.Handle
 
 // Middleware caches the answers of a GraphQL handler.
-//
-// It gives the HTTP cache each query as a GET whose URL is the query's key and whose path
-// chooses the scope, and turns that back into a POST for the handler. Collapsing, stale
-// answers, stores, compression and who may see what are thus that cache's.
+// Collapsing, stale answers, stores, compression and who may see what are as in an httpcache.Middleware.
 type Middleware struct {
 	handle
 	core *core
+	// http is given each query as a GET, whose URL is the query's key and whose path
+	// chooses the scope. Beneath it, an origin turns that back into a POST for the handler.
 	http *httpcache.Middleware
 }
 

@@ -44,7 +44,7 @@ func lifetimeControl(maxAge, staleWhileRevalidate, staleIfError time.Duration) s
 //		return
 //	}
 //
-// Behind a Middleware it is the cache that asks, when its copy has gone stale. It needs none.
+// It works without a Middleware. Behind one it is the cache that asks, when its copy has gone stale.
 // The version must change whenever the page does; a new build of the program changes the ETag by itself.
 func NotModified(w http.ResponseWriter, r *http.Request, version string) bool {
 	// Weak, because a version does not promise the same bytes.

@@ -1,5 +1,9 @@
 // Package store is the contract for a cache's second tier: somewhere that
 // outlives a process, or that several processes share.
+//
+// To use one, give larder.Config.Store a store from a package under this one, or let package storeurl open it by its URL.
+// To write one, implement the three methods of [Store]. The rest of this package is for a [Shared] store, which also
+// carries invalidations and load locks. Package storetest checks either kind.
 package store
 
 import (

@@ -85,7 +85,7 @@ type Rule struct {
 	Func func(ctx context.Context, event *Event) (Change, error)
 }
 
-// A Change is a Rule's first five fields, as plain values instead of templates.
+// A Change is what a Rule's Func wants invalidated. Its fields are as in a Rule, but plain values instead of templates.
 type Change struct {
 	Tags, URLs, Users []string
 	Soft, Reload      bool
@@ -102,6 +102,7 @@ type Problem struct {
 	Text string
 }
 
+// Error says where the mistake is, and what.
 func (p Problem) Error() string {
 	if p.Event != "" {
 		return fmt.Sprintf("event %q: %s", p.Event, p.Text)
