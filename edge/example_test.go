@@ -68,6 +68,6 @@ func Example() {
 		}
 	}
 	// Output:
-	// Surrogate-Control: max-age=3600
+	// Surrogate-Control: max-age=3600, stale-while-revalidate=0, stale-if-error=0
 	// the page has been purged
 }
