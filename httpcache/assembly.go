@@ -144,7 +144,9 @@ func (a *assembly) note(p *part) {
 	a.bodies, a.version = append(a.bodies, p.object.body), append(a.version, p.object.body.etag()...)
 	d := p.object.control()
 	a.noStore = a.noStore || d.noStore
-	a.private = a.private || d.private || !d.saysShared() || p.outcome.status == engine.Bypass
+	// A part that was made from a stale value says that, in place of any other reason why it was not stored.
+	unstored := p.outcome.status == engine.Bypass || p.outcome.detail == detailStalePart || p.outcome.detail == detailUnconfirmed
+	a.private = a.private || d.private || !d.saysShared() || unstored
 	for name := range split(p.object.varyLine, ",") {
 		a.private = a.private || (roles[name] != roleNegotiating && name != acceptEncoding)
 	}

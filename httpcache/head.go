@@ -234,9 +234,7 @@ func (f *fetch) beginPassing(why detail, h http.Header) bool {
 		meter:          f.meter,
 		outcome:        outcome{status: engine.Bypass, forward: f.forward, detail: why},
 	}
-	if stale := f.load.Trace().Inherited(); why == detailUnvouched && stale.Status != 0 {
-		f.passing.outcome.status, f.passing.outcome.detail = engine.Stale, partDetail(stale.Err)
-	}
+	f.passing.outcome.age = f.passing.outcome.admitStale(f.load.Trace())
 	f.copyHeader(h)
 	f.tagOuterLoad(f.load) // a Transport's caller goes on as soon as it has the head
 	f.guardUnstored(f.w.Header(), f.load.Trace(), why)

@@ -109,8 +109,14 @@ func (o *outcome) inherit(load *engine.Load) time.Duration {
 	if o.perUser = load.Exclusive(); o.perUser {
 		o.status, o.detail = engine.Bypass, detailPrivate
 	}
-	part := load.Trace().Inherited()
-	if part.Status != 0 && o.status == engine.Miss {
+	return o.admitStale(load.Trace())
+}
+
+// admitStale marks the response of a handler that was given a stale value or a fallback, and returns the
+// age of the oldest. That is said even of a response that would not have been stored anyway.
+func (o *outcome) admitStale(trace *engine.Trace) time.Duration {
+	part := trace.Inherited()
+	if part.Status != 0 && (o.status == engine.Miss || o.status == engine.Bypass) {
 		o.status, o.detail, o.cause = engine.Stale, partDetail(part.Err), part.Err
 	}
 	return part.Age
@@ -187,7 +193,9 @@ func (o *outcome) stamp(h http.Header) {
 	values := []string{o.label(), string(o.appendCacheStatus(status)), "0"}
 	h["X-Cache"], h["Cache-Status"] = values[0:1:1], values[1:2:2]
 	if h["Age"] == nil {
-		h["Age"] = values[2:]
+		if h["Age"] = values[2:]; o.status == engine.Stale {
+			values[2] = wholeSeconds(o.age)
+		}
 	}
 }
 

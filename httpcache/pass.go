@@ -27,6 +27,7 @@ func (x *exchange) pass(why detail) {
 		}
 		p.guard = func(h http.Header) {
 			p.outcome.detail = cmp.Or(statementOf(trace).refusal, why)
+			p.outcome.age = p.outcome.admitStale(trace)
 			q.guardUnstored(h, trace, why)
 		}
 	}

@@ -245,6 +245,21 @@ func TestPageBuiltOnAFallbackSaysSoAndIsNotStored(t *testing.T) {
 	})
 }
 
+func TestUnstorablePageBuiltOnAFallbackSaysSo(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		prices := larder.Define(r.cache, "prices", larder.Long,
+			func(context.Context, string) (string, error) { return "", context.DeadlineExceeded },
+			larder.Options[string, string]{Fallback: func(string, error) string { return "ask us" }})
+		for _, method := range []string{"GET", "POST"} {
+			for _, header := range []string{"Cache-Control: no-store", "Set-Cookie: a=b"} {
+				c, o := r.do(method, "/"), r.turn()
+				o.do(func() { _, _ = prices.Get(o.Context(), "tea") }).answer(200, "ask us", header)
+				c.is("STALE", 200, "ask us")
+			}
+		}
+	})
+}
+
 func TestOneUsersValidatorIsNotSentForAnother(t *testing.T) {
 	for _, control := range []string{"no-cache, must-revalidate", "max-age=0, must-revalidate", "max-age=60, no-cache, must-revalidate"} {
 		usual.sub(t, control, func(r *rig) {

@@ -24,6 +24,7 @@ func (x *exchange) stream(l *fill, c *cursor, joined *engine.Load) bool {
 	head.outcome.age = max(age, head.outcome.inherit(l.load))
 	if why := l.whyUnstored(); why != "" {
 		head.outcome.status, head.outcome.detail, head.outcome.timed = engine.Bypass, why, false
+		head.outcome.admitStale(l.load.Trace())
 	}
 	if x.mayGrant(&head) {
 		x.grant(&head, l.load.Sketch())
