@@ -68,7 +68,12 @@ func (r *rig) testSale() {
 	everyone.Wait()
 	// The quota is used up, unless the sale was long, so only the webhook can bring this price.
 	prices[firstHot] = 1
+	loads := fmt.Sprint("GET /products/", firstHot)
+	before := s.calls()[loads]
 	s.change(firstHot, 1)
+	if got := s.query(s.gateway, "", priceOf(firstHot)); s.calls()[loads] == before {
+		s.expect(got, "STALE", priced(1))
+	}
 	for id, price := range prices {
 		s.shown(id, price)
 	}
