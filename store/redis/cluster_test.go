@@ -9,6 +9,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/testserver"
 	"github.com/larder-cache/larder/store"
+	"github.com/larder-cache/larder/store/redis"
 )
 
 func TestClusterSlots(t *testing.T) {

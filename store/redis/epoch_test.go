@@ -8,6 +8,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/testserver"
 	"github.com/larder-cache/larder/store"
+	"github.com/larder-cache/larder/store/redis"
 )
 
 func mark(t *testing.T, s store.Ledger, tag store.Tag) store.Update {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/testserver"
 	"github.com/larder-cache/larder/store"
+	"github.com/larder-cache/larder/store/redis"
 )
 
 func awaitBothLanes(t *testing.T, s store.Shared) {
