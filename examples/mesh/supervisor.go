@@ -56,6 +56,7 @@ func (s *supervisor) spawn(address string, cmd *exec.Cmd) error {
 	if cmd.Stderr == nil {
 		cmd.Stdout, cmd.Stderr = &output, &output
 	}
+	cmd.SysProcAttr = tiedToParent()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
