@@ -12,7 +12,6 @@ import (
 
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/pattern"
-	"github.com/larder-cache/larder/internal/policies"
 )
 
 // A Problem is what is wrong or doubtful in a Config.
@@ -159,7 +158,7 @@ func (k *checker) checkOriginHeaders() {
 
 func (k *checker) checkLifetimes() {
 	r, p := k.rule, &k.rule.Policy
-	err := p.Validate()
+	err := p.Check()
 	k.refuseIf(err != nil, "%v", err)
 	k.refuseIf(r.BrowserMaxAge < 0 || r.EdgeMaxAge < 0, "browser_max_age and edge_max_age must not be negative")
 	k.refuseIf(p.NoStore && (r.BrowserMaxAge > 0 || r.EdgeMaxAge > 0 || r.Refresh),
@@ -185,7 +184,7 @@ func (k *checker) checkEdge() {
 		k.warnIf(!route.suitsEdge(), ignored+"the key has headers or cookies, so set edge_obeys_vary if the CDN keys on those that Vary names")
 	}
 	if r.Policy != (larder.Policy{}) {
-		own := policies.WithWindows(r.Policy).MaxAge
+		own := r.Policy.WithDefaults().MaxAge
 		k.warnIf(r.EdgeMaxAge > own, "edge_max_age (%v) is longer than max_age (%v), so the CDN keeps what Larder holds to be stale", r.EdgeMaxAge, own)
 	}
 }

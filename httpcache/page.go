@@ -8,7 +8,6 @@ import (
 	"github.com/larder-cache/larder"
 	"github.com/larder-cache/larder/internal/engine"
 	"github.com/larder-cache/larder/internal/keys"
-	"github.com/larder-cache/larder/internal/policies"
 )
 
 // This file holds the helpers for handlers.
@@ -16,11 +15,11 @@ import (
 // SetCacheControl writes the Cache-Control that a policy means, for browsers and every other cache.
 // It needs no Middleware. No invalidation reaches a browser: to have only Larder keep a page, use larder.SetPolicy.
 func SetCacheControl(h http.Header, policy larder.Policy) {
-	if policy.NoStore || policy.Validate() != nil {
+	if policy.NoStore || policy.Check() != nil {
 		setControl(h, keepNowhere)
 		return
 	}
-	policy, scope := policies.WithWindows(policy), "public"
+	policy, scope := policy.WithDefaults(), "public"
 	if policy.Private {
 		// The next person to sign in on the same browser must not be shown it.
 		scope, h["Vary"] = "private", []string{varyWith(h["Vary"], userHeaders[:])}
@@ -69,7 +68,7 @@ func lifetimeControl(maxAge, staleWhileRevalidate, staleIfError time.Duration) s
 //		return
 //	}
 //
-// Behind a Middleware it is the cache that asks, when its copy has gone stale. It needs none.
+// It works without a Middleware. Behind one it is the cache that asks, when its copy has gone stale.
 // The version must change whenever the page does; a new build of the program changes the ETag by itself.
 func NotModified(w http.ResponseWriter, r *http.Request, version string) bool {
 	// Weak, because a version does not promise the same bytes.

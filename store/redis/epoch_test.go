@@ -8,6 +8,7 @@ import (
 
 	"github.com/larder-cache/larder/internal/testserver"
 	"github.com/larder-cache/larder/store"
+	"github.com/larder-cache/larder/store/redis"
 )
 
 func mark(t *testing.T, s store.Ledger, tag store.Tag) store.Update {
@@ -94,7 +95,7 @@ func TestReplicaDoesNotAnswerForTheLedger(t *testing.T) {
 	replicate(t, replica, primary)
 	mark(t, connected(t, primary.URL), 1)
 	awaitLedgerOn(t, replica)
-	s, _ := borrowing(t, replica.URL)
+	s, _ := borrowing(t, replica.URL, redis.Config{})
 	for _, readOnly := range []string{"yes", "no"} {
 		replica.Do("CONFIG", "SET", "replica-read-only", readOnly)
 		_, findErr := s.Find(t.Context(), name, []store.Tag{1})
