@@ -44,6 +44,12 @@ func (c *explainCommand) Run(parsed *kong.Context) error {
 	if _, typed := headers["Content-Type"]; body != "" && !typed {
 		headers["Content-Type"] = "application/json"
 	}
+	// As curl does, so that this explains what curl has just been given.
+	if accept, given := headers["Accept"]; !given {
+		headers["Accept"] = "*/*"
+	} else if accept == "" {
+		delete(headers, "Accept")
+	}
 	var answer admin.Explanation
 	question := map[string]any{"url": c.URL, "method": c.Request, "headers": headers, "body": body}
 	if err := c.within(func(ctx context.Context) error { return c.post(ctx, "explain", question, &answer) }); err != nil {
