@@ -139,7 +139,7 @@ func (q *Query[K, V]) settle(job *engine.Job, o *outcome[V]) {
 	if job.Previous != nil && job.Previous.Value.(*record[V]).Err == nil {
 		previous = job.Previous.Value.(*record[V])
 	}
-	r := &record[V]{validator: o.validator, period: policy.MaxAge, Result: Result[V]{LoadTime: o.took}}
+	r := &record[V]{validator: o.validator, period: policy.MaxAge, LoadTime: o.took}
 	unmodified := errors.Is(o.err, ErrNotModified)
 
 	switch {

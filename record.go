@@ -75,7 +75,7 @@ func (q *Query[K, V]) pack(value any, into *envelope.Envelope) (err error) {
 }
 
 func (q *Query[K, V]) unpack(from *envelope.Envelope) (engine.Content, error) {
-	r := &record[V]{validator: from.Validator, period: from.Period, Result: Result[V]{LoadedAt: from.Born, LoadTime: from.LoadTime}}
+	r := &record[V]{validator: from.Validator, period: from.Period, LoadedAt: from.Born, LoadTime: from.LoadTime}
 	if from.NotFound {
 		r.Err = ErrNotFound
 	} else if err := q.options.Codec.Unmarshal(from.Payload, &r.Value); err != nil {

@@ -25,7 +25,7 @@ func (q *Query[K, V]) Set(ctx context.Context, key K, value V, tags ...string) e
 	if q.options.CopyOnRead {
 		value = deep.Copy(value)
 	}
-	content := (&record[V]{Result: Result[V]{Value: value}, period: q.policy.MaxAge}).content(&q.policy, false)
+	content := (&record[V]{Value: value, period: q.policy.MaxAge}).content(&q.policy, false)
 	content.Tags = tags
 	if scope.Unordered && (q.load != nil || q.many != nil) {
 		return q.setUntilLoaded(ctx, request, content)

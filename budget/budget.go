@@ -66,7 +66,7 @@ func New(cache *larder.Cache, config Config) (*Budget, error) {
 		return nil, fmt.Errorf("budget: %w", err)
 	}
 	o := pace.Options{
-		Limits:        pace.Limits{Requests: config.Requests, Per: config.Per, Concurrency: config.Concurrency},
+		Requests: config.Requests, Per: config.Per, Concurrency: config.Concurrency,
 		PerCredential: config.PerCredential, Unstated: pace.PerCredential,
 		Queue: cmp.Or(config.Queue, 1000), MaxWait: cmp.Or(config.MaxWait, 30*time.Second),
 	}

@@ -56,7 +56,7 @@ func (g *core) beginSchemas(given *gqldoc.Schema) {
 }
 
 func (g *core) learn(schema *gqldoc.Schema) {
-	k := &knowledge{Options: gqldoc.Options{Schema: schema, IDFields: g.config.IDFields, MaxTokens: g.config.MaxTokens, MaxDepth: g.config.MaxDepth}}
+	k := &knowledge{Schema: schema, IDFields: g.config.IDFields, MaxTokens: g.config.MaxTokens, MaxDepth: g.config.MaxDepth}
 	if schema != nil {
 		k.id = schema.Fingerprint()
 	}

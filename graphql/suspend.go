@@ -18,8 +18,8 @@ func (o *origin) Suspend(ctx context.Context) (resume func(context.Context) cont
 	}
 	// Copied, or the request's whole body and URL would stay alive.
 	kept := call{
-		params: params{variables: bytes.Clone(c.variables), extensions: bytes.Clone(c.extensions)},
-		way:    querying, plan: c.plan, method: c.method,
+		variables: bytes.Clone(c.variables), extensions: bytes.Clone(c.extensions),
+		way: querying, plan: c.plan, method: c.method,
 		url: url.URL{Path: strings.Clone(c.url.Path), RawPath: strings.Clone(c.url.RawPath), RawQuery: c.url.RawQuery},
 	}
 	// The plan is counted for each answer, since any of them may be the last to hold it.

@@ -32,7 +32,7 @@ func (f *forecast) describePage(e *Explanation, h http.Header) http.Header {
 	} else if !marked {
 		return h
 	}
-	p := &pageForecast{assembly: assembly{Middleware: f.Middleware, tally: tally{outcome: f.outcome}}, e: e}
+	p := &pageForecast{Middleware: f.Middleware, outcome: f.outcome, e: e}
 	if p.follow(f, nodes, 0); p.broken {
 		f.outcome, f.reason, f.particulars = outcome{status: engine.Miss}, string(detailFragment), ""
 		return nil

@@ -56,7 +56,7 @@ func (e explanation) has(texts ...string) {
 
 var anExplainedHour = larder.Policy{MaxAge: time.Hour, StaleWhileRevalidate: time.Minute}
 
-var explained = setup{memory: 64 << 20, Config: httpcache.Config{MaxObjectSize: 4096, BypassCookies: []string{"admin"}, Rules: []httpcache.Rule{
+var explained = setup{memory: 64 << 20, MaxObjectSize: 4096, BypassCookies: []string{"admin"}, Rules: []httpcache.Rule{
 	{
 		Path: "/public/{id}", Policy: anExplainedHour, Scope: httpcache.ScopePublic, Tags: []string{"product:{id}"}, Refresh: true,
 		BrowserMaxAge: time.Minute, Vary: httpcache.Vary{Headers: []string{"X-Store"}, Cookies: []string{"currency"}},
@@ -66,7 +66,7 @@ var explained = setup{memory: 64 << 20, Config: httpcache.Config{MaxObjectSize: 
 	{Path: "/user/", Policy: anExplainedHour, Scope: httpcache.ScopeUser},
 	{Path: "/never/", Policy: larder.NoStore},
 	{Path: "/page/", Policy: larder.Policy{MaxAge: 2 * time.Hour}, Scope: httpcache.ScopePublic, ESI: true},
-}}}
+}}
 
 func TestExplain(t *testing.T) {
 	explained.sub(t, "a hit", func(t *rig) {

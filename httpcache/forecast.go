@@ -56,7 +56,7 @@ type forecast struct {
 }
 
 func (m *Middleware) forecast(q request) *forecast {
-	f := &forecast{exchange: exchange{Middleware: m, request: q}}
+	f := &forecast{Middleware: m, request: q}
 	f.probe = &probe{memory: map[string]engine.Glance{}, store: map[string]engine.Glance{}, fetched: map[string]*engine.Entry{}}
 	if f.bypass != "" {
 		f.passes(f.bypass)

@@ -227,7 +227,7 @@ func (at nesting) fetch(r *http.Request, next http.Handler) (p *part, err error)
 	defer func() {
 		// This goroutine may not be net/http's.
 		if panicked := recover(); panicked != nil {
-			(&exchange{Middleware: m, request: request{Request: r}}).logPanic(panicked)
+			(&exchange{Middleware: m, Request: r}).logPanic(panicked)
 			p, err = nil, errors.New("its response broke off")
 		}
 	}()

@@ -281,7 +281,7 @@ func (f *fetch) claimKey(o *object, h http.Header, t terms) {
 	if len(o.vary) > 0 {
 		l := t.lifetime
 		keep := max(signpostLifetime, l.MaxAge+max(l.StaleWhileRevalidate, l.StaleIfError, l.Keep))
-		signpost = engine.Content{Value: o.vary, Size: o.vary.size(), Lifetime: engine.Lifetime{Keep: keep}}
+		signpost = engine.Content{Value: o.vary, Size: o.vary.size(), Keep: keep}
 	}
 	f.load.Rekey(f.key, urlKey, signpost)
 }

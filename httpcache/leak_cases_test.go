@@ -79,7 +79,7 @@ func TestKnownLengthDoesNotExcuseALateReadOfUserData(t *testing.T) {
 func TestFragmentThatIsNotSharedMakesItsPagePrivate(t *testing.T) {
 	rules := []httpcache.Rule{{Path: "/page", Policy: larder.Long, Scope: httpcache.ScopePublic, ESI: true}}
 	for name, header := range map[string][]string{"not stored": nil, "stored only to be validated": {`Etag: "ann"`}} {
-		setup{memory: usual.memory, Config: httpcache.Config{Rules: rules}}.sub(t, name, func(r *rig) {
+		setup{memory: usual.memory, Rules: rules}.sub(t, name, func(r *rig) {
 			r.serve(func(w http.ResponseWriter, q *http.Request) {
 				if q.URL.Path == "/cart" {
 					respond(w, 200, q.Header.Get("X-Member"), header...)

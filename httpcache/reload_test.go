@@ -38,7 +38,7 @@ func (r *rig) edition(version string, header ...string) {
 
 func underRule(pages bool, rule httpcache.Rule) setup {
 	rule.Path, rule.Policy = "/", larder.Policy{MaxAge: time.Hour}
-	return setup{memory: usual.memory, pages: pages, Config: httpcache.Config{Rules: []httpcache.Rule{rule}}}
+	return setup{memory: usual.memory, pages: pages, Rules: []httpcache.Rule{rule}}
 }
 
 func TestPagesAreReloaded(t *testing.T) {

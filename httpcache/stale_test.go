@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/larder-cache/larder/httpcache"
 )
 
 const revalidating = "Cache-Control: max-age=60, stale-while-revalidate=30"
@@ -115,7 +113,7 @@ func TestStaleOnError(t *testing.T) {
 		{"max-age=60, stale-if-error=20", 0, 404, never},
 		{"max-age=60, stale-if-error=20, must-revalidate", 0, 502, never},
 	} {
-		configured := setup{memory: usual.memory, Config: httpcache.Config{StaleIfUnreachable: test.configured}}
+		configured := setup{memory: usual.memory, StaleIfUnreachable: test.configured}
 		configured.sub(t, fmt.Sprint(test), func(r *rig) {
 			r.store("/", "v1", "Cache-Control: "+test.directives, `Etag: "1"`)
 			r.answer(test.status, "failed", "Set-Cookie: failed=1")

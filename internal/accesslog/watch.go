@@ -20,7 +20,7 @@ func (l *Log) Handler(next http.Handler) http.Handler {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		watched := &watcher{ResponseWriter: w, entry: entry{began: time.Now(), request: r, aborted: true}}
+		watched := &watcher{ResponseWriter: w, began: time.Now(), request: r, aborted: true}
 		defer watched.finish(l) // also for the panic with which a broken response is cut off
 		next.ServeHTTP(watched, r.WithContext(engine.WithMissNote(r.Context(), &watched.miss)))
 		watched.aborted = false

@@ -28,7 +28,7 @@ func (e *Engine) beginFetch(key Key, tags []string, recipe Recipe) *fetch {
 	if e.flights.has(key) {
 		return nil // that load is asking
 	}
-	mine := &fetch{inquiry: inquiry{key: key, tags: tags, recipe: recipe, storeKey: key.inStore()}}
+	mine := &fetch{key: key, tags: tags, recipe: recipe, storeKey: key.inStore()}
 	s.fetchesMu.Lock()
 	defer s.fetchesMu.Unlock()
 	if running := s.fetches[key]; running != nil {

@@ -38,7 +38,7 @@ func (t *Trace) Declared() Declaration {
 
 // Keep puts a value that follows from its key alone into memory, where Lookup finds it until it is evicted.
 func (e *Engine) Keep(key Key, value any, size int64) {
-	entry := e.newEntry(key, Content{Value: value, Size: size, Lifetime: Lifetime{MaxAge: 24 * time.Hour}}, nil, nil)
+	entry := e.newEntry(key, Content{Value: value, Size: size, MaxAge: 24 * time.Hour}, nil, nil)
 	entry.sequence = e.sequence.Add(1)
 	entry.checked.Store(uint64(e.Position()))
 	e.memory.put(entry)

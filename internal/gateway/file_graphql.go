@@ -21,7 +21,7 @@ type graphqlSection struct {
 }
 
 func (c *Config) readGraphQL(v *yamlfile.Value) *graphqlSection {
-	s := &graphqlSection{Config: graphql.Config{Path: "/graphql"}, at: v}
+	s := &graphqlSection{Path: "/graphql", at: v}
 	keys := yamlfile.Keys{
 		"path": func(v *yamlfile.Value) {
 			if v.Decode(&s.Path) && s.Path == "" {

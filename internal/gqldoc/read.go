@@ -45,8 +45,8 @@ func (o *Operation) ReadPlain(body []byte) (Answer, error) { return o.read(body,
 
 func (o *Operation) read(body []byte, plain bool) (Answer, error) {
 	r := reader{
-		op:     o,
-		editor: editor{in: body},
+		op: o,
+		in: body,
 		// A decoder reads a bytes.Buffer in place. What a client may make of odd names and strings is its own affair.
 		dec:   jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
 		seen:  map[Entity]struct{}{},

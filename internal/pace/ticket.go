@@ -179,7 +179,7 @@ func (t *Ticket) Done(report Report, conclusive bool, cause error) error {
 	about := cmp.Or(report.Scope, p.Unstated)
 	// The configured lane is last, so that the call which it lets go next finds what this one has learned.
 	for scope, l := range slices.Backward(t.lanes[:]) {
-		a := &answer{Report: Report{Failed: report.Failed || !conclusive}, resource: t.call.Resource, sent: t.sent, arrived: at}
+		a := &answer{Failed: report.Failed || !conclusive, resource: t.call.Resource, sent: t.sent, arrived: at}
 		concerned := Scope(scope) == about && about != Unstated
 		if concerned {
 			a.Report = report
