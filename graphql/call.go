@@ -56,11 +56,19 @@ func callOf(ctx context.Context) *call {
 // context carries the call past the HTTP cache. If it is to cross a network, it also tells the budget what it is.
 func (c *call) context(ctx context.Context, remote bool) context.Context {
 	if remote {
-		if ctx = quota.WithGraphQL(ctx); c.plan != nil && c.plan.Kind != gqldoc.Mutation {
+		if ctx = quota.WithGraphQL(ctx, c.operation); c.plan != nil && c.plan.Kind != gqldoc.Mutation {
 			ctx = engine.WithReadOnly(ctx)
 		}
 	}
 	return context.WithValue(ctx, callKey{}, c)
+}
+
+// operation names the document and its variables, so that the refusal of one does not hold back the whole endpoint.
+func (c *call) operation() string {
+	if c.plan == nil {
+		return ""
+	}
+	return string(c.plan.Hash[:]) + string(c.variables)
 }
 
 // readCall reads a request, and its body into held. An error is Larder's own to answer with.
@@ -123,13 +131,22 @@ func (g *core) readBody(c *call, r *http.Request, held *buffer) error {
 		err = errTooLarge
 	} else {
 		held.data = make([]byte, 0, min(max(r.ContentLength, 0), freeBytes))
-		_, err = io.CopyBuffer(held, struct{ io.Reader }{r.Body}, make([]byte, 4<<10))
+		_, err = io.CopyBuffer(held, struct{ io.Reader }{r.Body}, make([]byte, copySize(r.ContentLength)))
 		c.body = io.NopCloser(bytes.NewReader(held.data))
 	}
 	if errors.Is(err, errTooLarge) {
 		return fmt.Errorf("%w: the limit is %d bytes", err, held.limit)
 	}
 	return err
+}
+
+// copySize is that of the buffer through which a body is read. Most are far smaller than the largest.
+func copySize(length int64) int64 {
+	const largest = 4 << 10
+	if length <= 0 {
+		return largest
+	}
+	return min(length, largest)
 }
 
 // isPlainJSON reports whether a request's body is JSON in UTF-8, and not compressed.

@@ -60,18 +60,18 @@ func WithTags(ctx context.Context, tags ...string) context.Context {
 
 // WithReadOnly returns a context in which a [Transport] takes a POST for a read,
 // such as a GraphQL query: it is cached by its body, and invalidates nothing.
-// Never send a write with it.
+// A budget's own Transport gives it a read's turn. Never send a write with it.
 func WithReadOnly(ctx context.Context) context.Context {
 	c := *callOf(ctx)
 	c.readOnly = true
-	return context.WithValue(ctx, callKey{}, &c)
+	return context.WithValue(engine.WithReadOnly(ctx), callKey{}, &c)
 }
 
 func checkPolicy(p *larder.Policy) error {
 	if p == nil {
 		return nil
 	}
-	if err := p.Validate(); err != nil {
+	if err := p.Check(); err != nil {
 		return fmt.Errorf("httpcache: the policy: %w", err)
 	}
 	return nil

@@ -218,7 +218,7 @@ func fragmentRequest(ctx context.Context, page *http.Request, s source) *http.Re
 		Method: http.MethodGet, URL: u, RequestURI: s.target, Host: cmp.Or(s.host, page.Host), Header: h, Body: http.NoBody,
 		Proto: page.Proto, ProtoMajor: page.ProtoMajor, ProtoMinor: page.ProtoMinor, RemoteAddr: page.RemoteAddr, TLS: page.TLS,
 	}
-	return r.WithContext(unrouted(ctx))
+	return r.WithContext(router.Reset(ctx))
 }
 
 // fetch gets one fragment.
@@ -227,7 +227,7 @@ func (at nesting) fetch(r *http.Request, next http.Handler) (p *part, err error)
 	defer func() {
 		// This goroutine may not be net/http's.
 		if panicked := recover(); panicked != nil {
-			(&exchange{Middleware: m, request: request{Request: r}}).logPanic(panicked)
+			(&exchange{Middleware: m, Request: r}).logPanic(panicked)
 			p, err = nil, errors.New("its response broke off")
 		}
 	}()

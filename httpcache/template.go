@@ -103,10 +103,7 @@ var (
 )
 
 // includeRouting is all that resolve reads of the other rules, for a rule whose templates are kept with what it returned.
-func (c *Config) includeRouting(rule *Rule) string {
-	if !rule.ESI {
-		return ""
-	}
+func (c *Config) includeRouting() string {
 	var text strings.Builder
 	last := 0
 	for i := range c.Rules {
@@ -121,7 +118,7 @@ func (c *Config) includeRouting(rule *Rule) string {
 
 // resolve reads an include's URL. Whatever it names is asked of this cache and its rules, never of the network.
 func (m *Middleware) resolve(q *request, reference string) source {
-	base, err := url.ParseRequestURI(q.route.normal(q.target()))
+	base, err := url.ParseRequestURI(q.normal(q.target()))
 	if err != nil {
 		return source{err: errBadSource}
 	}
