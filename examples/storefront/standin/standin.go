@@ -39,7 +39,7 @@ var reviews = map[string][]object{
 var catalogue = map[string]map[string][3]string{
 	"1": {"en": {"Black tea", "Loose leaves from Assam, 250 g.", "€6.50"}, "de": {"Schwarztee", "Lose Blätter aus Assam, 250 g.", "6,50 €"}},
 	"2": {"en": {"Honey", "From lime blossom, 500 g.", "€8.90"}, "de": {"Honig", "Aus Lindenblüten, 500 g.", "8,90 €"}},
-	"3": {"en": {"Marmalade", "Thick-cut oranges, 340 g.", "€4.20"}, "de": {"Marmelade", "Grob geschnittene Orangen, 340 g.", "4,20 €"}},
+	"3": {"en": {"Marmalade", "Thick-cut oranges, 340 g.", "€4.20"}, "de": {"Konfitüre", "Grob geschnittene Orangen, 340 g.", "4,20 €"}},
 }
 
 func product(id, language string) any {
