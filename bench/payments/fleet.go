@@ -56,14 +56,14 @@ func noCache() map[string]larder.Policy {
 }
 
 // startNode returns a node's URL once it has warmed its cache.
-func startNode(t testserver.T, binary, database, store string, policies map[string]larder.Policy) string {
+func startNode(t testserver.T, binary, database, store string, policies map[string]larder.Policy, rewarm time.Duration) string {
 	table, err := json.Marshal(policies)
 	check(t, err)
 	output, err := os.Create(filepath.Join(tempDir(t), "log"))
 	check(t, err)
 	defer output.Close()
 	addr := "127.0.0.1:" + testserver.Port(t)
-	cmd := exec.Command(binary, "-listen", addr, "-database", database, "-store", store, "-policies", string(table))
+	cmd := exec.Command(binary, "-listen", addr, "-database", database, "-store", store, "-policies", string(table), "-rewarm", rewarm.String())
 	cmd.Stderr = output
 	process := testserver.StartProcess(t, cmd)
 	testserver.Await(t, "a node", func() error {

@@ -26,6 +26,7 @@ var (
 	writes = flag.Float64("writes", 2, "the `percent` of all requests that are writes")
 	speed  = flag.Float64("speed", 30, "how many times faster than real time to run")
 	seed   = flag.Uint64("seed", 1, "the workload's seed")
+	rewarm = flag.Duration("rewarm", time.Minute, "how often users' statistics are warmed again; 0 for never")
 	exact  = flag.Bool("exact", false, "never serve provider or global statistics stale")
 )
 
@@ -57,7 +58,8 @@ func run(t testserver.T) {
 	measure := func(speed float64, policies map[string]larder.Policy) (r result) {
 		check(t, testserver.Run(func(t testserver.T) {
 			database, redis := postgres.Database(t), testserver.StartRedis(t)
-			nodes := [2]string{startNode(t, binary, database, redis.URL, policies), startNode(t, binary, database, redis.URL, policies)}
+			every := time.Duration(float64(*rewarm) / speed) // never, without the cache
+			nodes := [2]string{startNode(t, binary, database, redis.URL, policies, every), startNode(t, binary, database, redis.URL, policies, every)}
 			began := time.Now()
 			var err error
 			r.tally, err = play(nodes, steps, speed)

@@ -55,6 +55,12 @@ func (c *cached) warm(ctx context.Context) error {
 		c.global.Warm(ctx, []struct{}{{}}, larder.Warming{}))
 }
 
+// rewarm reloads the active users' statistics that have lapsed, a hundred in a query where their readers would make one each.
+func (c *cached) rewarm(ctx context.Context) error {
+	users, _, err := c.db.active(ctx)
+	return errors.Join(err, c.user.Warm(ctx, users, larder.Warming{}))
+}
+
 // commit commits a write of t, and returns once every node knows.
 func (c *cached) commit(ctx context.Context, t Transaction, commit func() error) error {
 	pending := c.cache.Begin()

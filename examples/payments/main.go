@@ -24,9 +24,9 @@ import (
 )
 
 type settings struct {
-	database, store string
-	storeTimeout    time.Duration
-	policies        map[string]larder.Policy
+	database, store      string
+	storeTimeout, rewarm time.Duration
+	policies             map[string]larder.Policy
 }
 
 func main() {
@@ -35,6 +35,7 @@ func main() {
 	flag.StringVar(&s.database, "database", "", "the `URL` of a Postgres database, in which the schema payments is created")
 	flag.StringVar(&s.store, "store", "", "the `URL` of the store that the nodes share (default: the database)")
 	flag.DurationVar(&s.storeTimeout, "store-timeout", 0, "how long a read waits for the store (default: the store's own)")
+	flag.DurationVar(&s.rewarm, "rewarm", time.Minute, "how often the active users' statistics are warmed again; 0 for never")
 	flag.Func("policies", "`JSON` that replaces policies, such as {\"history\": \"max-age=1m\"}", func(text string) error {
 		return json.Unmarshal([]byte(text), &s.policies)
 	})
@@ -86,10 +87,16 @@ func run(ctx context.Context, listener net.Listener, s settings) error {
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	slog.Info("serving", "url", "http://"+listener.Addr().String())
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		return server.Shutdown(context.Background()) // a write that has committed must get to invalidate
+	for rewarm := time.Tick(s.rewarm); ; {
+		select {
+		case <-rewarm:
+			if err := c.rewarm(ctx); err != nil && ctx.Err() == nil {
+				slog.Warn("the statistics could not be warmed", "error", err)
+			}
+		case err := <-failed:
+			return err
+		case <-ctx.Done():
+			return server.Shutdown(context.Background()) // a write that has committed must get to invalidate
+		}
 	}
 }

@@ -117,6 +117,21 @@ func TestPayments(t *testing.T) {
 	t.Run("users read their own writes", f.testOwnWrites)
 	t.Run("invalidation follows the commit", f.testAfterCommit)
 
+	t.Run("statistics that a write has invalidated are warmed again", func(t *testing.T) {
+		const user = 77
+		warming := s
+		warming.rewarm = 10 * time.Millisecond
+		n := start(t, warming)
+		// A read would load them itself, so each try begins with a write.
+		testserver.Await(t, "a hit after a write", func() error {
+			n.call(t, user, "POST /transactions", order).is(201, "BYPASS")
+			time.Sleep(20 * warming.rewarm)
+			if status := n.call(t, user, "GET /stats/me", "").Header.Get("X-Cache"); status != "HIT" {
+				return errors.New(status)
+			}
+			return nil
+		})
+	})
 	t.Run("the database is the default store", func(t *testing.T) {
 		f.exec(t, "TRUNCATE payments.transactions") // little to warm
 		start(t, settings{database: database, storeTimeout: s.storeTimeout}).call(t, 1, "GET /stats", "").is(200, "HIT", `"count":0,`)

@@ -120,8 +120,8 @@ func (e *entry) readResponse(response hit.Response) {
 }
 
 func lastField(head, start string) (value string) {
-	if i := strings.LastIndex(head, start); i >= 0 {
-		value, _, _ = strings.Cut(head[i+len(start):], "\r\n")
+	if _, rest, found := strings.CutLast(head, start); found {
+		value, _, _ = strings.Cut(rest, "\r\n")
 	}
 	return value
 }
