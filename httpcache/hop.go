@@ -180,10 +180,7 @@ func (f *fetch) receiveHop(h http.Header) {
 	if f.call != nil || f.route.renders {
 		return
 	}
-	if cause := upstreamCause(h); cause != nil {
-		// A rule's lifetime would make it fresh again.
-		f.load.Trace().Inherit(engine.Answer{Status: engine.Stale, Err: cause, Age: arrivalAge(h, 0, 0)})
-	}
+	inheritUpstream(f.load.Trace(), h) // or a rule's lifetime would make it fresh again
 	ledger, position, _ := strings.Cut(first(h[hopHeader]), " ")
 	tags, control := strings.Fields(strings.Join(h[hopTagsHeader], " ")), h[hopControlHeader]
 	removeHop(h)
@@ -208,6 +205,13 @@ func removeHop(h http.Header) {
 	delete(h, hopHeader)
 	delete(h, hopTagsHeader)
 	delete(h, hopControlHeader)
+}
+
+// inheritUpstream makes a response stale if the Larder that it came from says that it is.
+func inheritUpstream(trace *engine.Trace, h http.Header) {
+	if cause := upstreamCause(h); cause != nil {
+		trace.Inherit(engine.Answer{Status: engine.Stale, Err: cause, Age: arrivalAge(h, 0, 0)})
+	}
 }
 
 // upstreamCause returns why another Larder's answer is stale, unless it is by age alone.

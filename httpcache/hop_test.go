@@ -130,3 +130,13 @@ func TestAcrossAHop(t *testing.T) {
 		h.appStore.down.Store(false)
 	})
 }
+
+func TestAResponseThatIsPassedOnStaysStale(t *testing.T) {
+	usual.run(t, func(r *rig) {
+		for cause, want := range map[string]string{"unconfirmed": "unconfirmed", "expired": "stale-part", "stale-part": "stale-part"} {
+			upstream := "larder; fwd=method; detail=" + cause
+			r.answer(200, "added", "X-Cache: STALE", "Age: 7", "Cache-Status: "+upstream)
+			r.do("POST", "/cart").is("STALE", 200, "added").has("Age: 7", "Cache-Status: "+upstream+", larder; fwd=method; detail="+want)
+		}
+	})
+}

@@ -179,7 +179,8 @@ func (o *outcome) appendCacheStatus(dst []byte) []byte {
 	if o.degraded {
 		dst = append(dst, "; degraded"...)
 	}
-	if o.detail != "" && o.forward != forwardMethod {
+	// fwd=method needs no detail, but a stale answer always says why.
+	if o.detail != "" && (o.forward != forwardMethod || o.status == engine.Stale) {
 		dst = append(append(dst, "; detail="...), o.detail...)
 	}
 	return dst

@@ -26,6 +26,9 @@ func (x *exchange) pass(why detail) {
 			defer outer.Adopt(trace)
 		}
 		p.guard = func(h http.Header) {
+			if !q.route.renders {
+				inheritUpstream(trace, h)
+			}
 			p.outcome.detail = cmp.Or(statementOf(trace).refusal, why)
 			p.outcome.age = p.outcome.admitStale(trace)
 			q.guardUnstored(h, trace, why)

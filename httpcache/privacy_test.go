@@ -254,7 +254,7 @@ func TestUnstorablePageBuiltOnAFallbackSaysSo(t *testing.T) {
 			for _, header := range []string{"Cache-Control: no-store", "Set-Cookie: a=b"} {
 				c, o := r.do(method, "/"), r.turn()
 				o.do(func() { _, _ = prices.Get(o.Context(), "tea") }).answer(200, "ask us", header)
-				c.is("STALE", 200, "ask us")
+				c.is("STALE", 200, "ask us").says("detail=stale-part")
 			}
 		}
 	})
