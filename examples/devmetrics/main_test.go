@@ -149,7 +149,7 @@ func TestRefreshAndBypass(t *testing.T) {
 
 func TestCacheControl(t *testing.T) {
 	alone(t, func(n *node, _ *upstream) {
-		n.get("/me/streak", ann).has("Cache-Control: private, max-age=60", "Vary: Authorization, Cookie")
+		n.get("/me/streak", ann).has("Cache-Control: private, max-age=60", "Vary: X-Cache-Bypass, Authorization, Cookie")
 		n.get("/leaderboard", "").has("Cache-Control: public, max-age=3600", "Vary: ")
 	})
 }

@@ -65,6 +65,7 @@ func (s *server) serveMetric(w http.ResponseWriter, r *http.Request) {
 	}
 	// No push can clear a browser's copy, so it is used only until the value is a minute old.
 	browser := larder.Policy{Private: true, MaxAge: time.Minute}
+	w.Header().Set("Vary", "X-Cache-Bypass") // or the browser would answer a bypass from its copy
 	if wantsRefresh(r) || wantsBypass(r) {
 		browser = larder.NoStore
 	}
