@@ -80,5 +80,8 @@ type review struct {
 
 func (a api) reviewsOf(ctx context.Context, product string) (reviews []review, err error) {
 	err = a.call(ctx, http.MethodGet, "?product="+url.QueryEscape(product), nil, &reviews)
+	for i := range reviews {
+		reviews[i].Stars = min(max(reviews[i].Stars, 0), 5) // a page draws as many as the third party says
+	}
 	return reviews, err
 }

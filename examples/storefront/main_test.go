@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -271,6 +272,18 @@ func TestAPageDoesWithoutTheThirdParty(t *testing.T) {
 	}
 	u.reviewsDown.Store(false)
 	v.get("/products/1").is(200, "HIT", "Good with milk")
+}
+
+func TestTheThirdPartysStarsAreKeptInRange(t *testing.T) {
+	reviews := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `[{"stars": -1}, {"stars": 4}, {"stars": 1000000}]`)
+	}))
+	defer reviews.Close()
+	got, err := api{reviews.Client(), reviews.URL}.reviewsOf(t.Context(), "1")
+	must(t, err)
+	if want := []review{{Stars: 0}, {Stars: 4}, {Stars: 5}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestBadInput(t *testing.T) {
