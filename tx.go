@@ -40,6 +40,9 @@ var ErrCommitted = errors.New("larder: the transaction was committed, but its in
 //
 // If commit fails, Commit returns that error. It still invalidates, because a
 // commit whose answer was lost may have happened.
+//
+// If commit takes a context, as pgx's does, give it one from context.WithoutCancel. Cancelled, it
+// may return while the database is still committing, and the invalidations would come too early.
 func (tx *Tx) Commit(ctx context.Context, commit func() error) error {
 	failure := commit()
 	tx.mu.Lock()

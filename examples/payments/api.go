@@ -50,6 +50,7 @@ func newAPI(c *cached) http.Handler {
 			return create(ctx, tx, user, o)
 		})
 	})
+	// So that it can be tried, a payer may set any status here. In a real service only the provider may complete a payment.
 	handle("PATCH /transactions/{id}", func(w http.ResponseWriter, r *http.Request, user int64) error {
 		id, err := strconv.ParseInt(r.PathValue("id"), 10, 64)
 		if err != nil {
