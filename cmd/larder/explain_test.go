@@ -35,7 +35,8 @@ func TestExplain(t *testing.T) {
 	// The gateway's front removes each of these headers, or the request would be no hit.
 	expect(t, "explain /a -H @"+filepath.Join(dir, "headers")+to, 0, "HIT\nMemory has a fresh response.\n\nRule\n  matched  none", `"a\u202eb"`)
 	expect(t, "explain "+s.url+"/a -X DELETE --json"+to, 0, `{"status":"BYPASS","reason":"method"`)
-	expect(t, "explain /graphql -d @"+filepath.Join(dir, "query.json")+to, 0, "HIT\n", "field: menu")
+	expect(t, "explain /graphql -d @"+filepath.Join(dir, "query.json")+" -H Accept:"+to, 0, "HIT\n", "field: menu")
+	expect(t, "explain /graphql -d @"+filepath.Join(dir, "query.json")+to, 0, "MISS split-key\n", "header Accept  */*") // as curl would ask
 	expect(t, "explain http://shop.test/a"+to, 0, "MISS split-key\n", "(the host differs, which was 127.0.0.1:", ").\nFix: Ask about the whole URL")
 	expect(t, "explain /x/../graphql"+to, 0, "NONE refused", "reaches the GraphQL endpoint through")
 	expect(t, "explain /hook"+to, 0, "NONE not-cached")

@@ -19,6 +19,8 @@ const (
 func inBubble(t *testing.T, test func(t *testing.T, r *rig)) {
 	overTCPAndTLS(t, func(t *testing.T, o options) {
 		synctest.Test(t, func(t *testing.T) {
+			// This runs last. net/http lingers for half a second on a connection whose body it has not read.
+			t.Cleanup(func() { time.Sleep(time.Second) })
 			o.listener, o.stored = newMemoryListener(), []string{"/bytes/100000"}
 			o.header, o.idle, o.stall = headerTimeout, idleTimeout, stallTimeout
 			test(t, newRig(t, o))
