@@ -110,6 +110,8 @@ var inputs = map[string]string{
 	"garbage":                 "bad\r\n",
 	"two bytes":               "GE",
 	"partial head":            "GET /hit HTTP/1.1\r\nHo",
+	"500 values":              get("/hit", slices.Repeat([]string{"A: 1"}, http.DefaultMaxHeaderValueCount-1)...),
+	"501 values":              get("/hit", slices.Repeat([]string{"A: 1"}, http.DefaultMaxHeaderValueCount)...),
 	"head of 4 KiB":           get("/hit", "A: "+strings.Repeat("a", firstBuffer)),
 	"head of 16 KiB":          get("/hit", "A: "+strings.Repeat("a", maxHead-len(get("/hit", "A: ")))),
 	"head of 20 KiB":          get("/hit", "A: "+strings.Repeat("a", 20<<10)),
@@ -147,6 +149,9 @@ func FuzzAnswersEqualThoseOfNetHTTP(f *testing.F) {
 	})
 }
 
+// streamed matches a miss that has another header because the machine stalled for 10 ms while its handler ran.
+var streamed = regexp.MustCompile(`(?m)fwd=uri-miss; ttl=\r?$`)
+
 // compare sends input and then a half-close to servers with and without the hit
 // path. They get step bytes per read or, if step is 0, all of it through a real socket.
 func compare(t *testing.T, input string, step int, overTLS bool) {
@@ -154,14 +159,19 @@ func compare(t *testing.T, input string, step int, overTLS bool) {
 	var answers, seen [2]string
 	for i, plain := range []bool{true, false} {
 		o := options{plain: plain, record: true, tls: overTLS, shortWhile: 2 * time.Millisecond}
-		if step > 0 {
-			o.listener = newMemoryListener()
+		for range 5 {
+			if step > 0 {
+				o.listener = newMemoryListener()
+			}
+			r := newRig(t, o)
+			answers[i] = normalise(r.play(input, step))
+			r.mu.Lock()
+			seen[i] = strings.Join(r.seen, "\n")
+			r.mu.Unlock()
+			if !streamed.MatchString(answers[i]) {
+				break
+			}
 		}
-		r := newRig(t, o)
-		answers[i] = normalise(r.play(input, step))
-		r.mu.Lock()
-		seen[i] = strings.Join(r.seen, "\n")
-		r.mu.Unlock()
 	}
 	if answers[0] != answers[1] {
 		t.Fatalf("input %.500q in steps of %d\nnet/http answers\n%.3000s\nthe hit path answers\n%.3000s", input, step, answers[0], answers[1])

@@ -126,7 +126,8 @@ func (h *head) parseFields(fields []byte) verdict {
 	hosts, lengths, pragma, seen := 0, 0, false, uint64(0)
 	h.isPost = r.Method == http.MethodPost
 	plain := true // nothing in it asks net/http for more than an answer
-	for len(fields) > 0 {
+	for lines := 1; len(fields) > 0; lines++ {
+		plain = plain && lines < http.DefaultMaxHeaderValueCount // about there, net/http refuses it
 		var line []byte
 		line, fields = cutLine(fields)
 		name, value, ok := parseField(line)
