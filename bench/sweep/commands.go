@@ -96,7 +96,7 @@ func (t *trial) visited(routes int) *gateway {
 }
 
 func explainURL(t *trial, n int) func() {
-	return t.printing("HIT", "explain", "--admin", t.visited(n).admin, fmt.Sprintf("%s/section%d/1", site, n-1))
+	return t.printing("HIT", "explain", "-H", "Accept:", "--admin", t.visited(n).admin, fmt.Sprintf("%s/section%d/1", site, n-1))
 }
 
 func showStats(t *trial, n int) func() {

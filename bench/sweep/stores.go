@@ -117,7 +117,7 @@ func (o orders) removing(n int, remove func(*larder.Cache, *orderQuery) error) f
 	cache := o.cache()
 	q := o.on(cache)
 	ids, first := take(counter(), n), larder.Miss
-	if o.column != "memory" {
+	if o.column != "memory" && o.column != "library" {
 		o.store(ids) // or their writes would be timed
 		first = larder.Hit
 	}
