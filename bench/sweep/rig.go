@@ -74,12 +74,14 @@ func tempDir(t testserver.T) string {
 	return dir
 }
 
+func (t *trial) hasStore() bool { return t.rig.stores[t.column] != nil }
+
 // open returns a cache on the column's store, if it names one. The caller closes it.
 func (t *trial) open() *larder.Cache {
 	// The long wait keeps a stall from turning a hit into a load.
 	config := larder.Config{StoreTimeout: 10 * time.Second, Logger: slog.New(slog.DiscardHandler)}
-	if store := t.rig.stores[t.column]; store != nil {
-		config.Store = store()
+	if t.hasStore() {
+		config.Store = t.rig.stores[t.column]()
 	}
 	cache, err := larder.New(config)
 	t.check(err)

@@ -75,7 +75,7 @@ func storeHits(o orders, perCall int) func() {
 // filling times fill until the store has the values, which is what Close waits for.
 func (o orders) filling(keys int, fill func(*orderQuery, []int)) func() {
 	next := counter()
-	if o.column == "memory" {
+	if !o.hasStore() {
 		q := o.on(o.cache())
 		return func() {
 			ids := take(next, keys)
@@ -117,7 +117,7 @@ func (o orders) removing(n int, remove func(*larder.Cache, *orderQuery) error) f
 	cache := o.cache()
 	q := o.on(cache)
 	ids, first := take(counter(), n), larder.Miss
-	if o.column != "memory" && o.column != "library" {
+	if o.hasStore() {
 		o.store(ids) // or their writes would be timed
 		first = larder.Hit
 	}
