@@ -3,11 +3,10 @@ package gqldoc
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json/jsontext"
 	"slices"
 	"sync"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 // maxJSONDepth bounds sorting, which moves a value once for each object around it.

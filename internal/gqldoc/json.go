@@ -2,9 +2,8 @@ package gqldoc
 
 import (
 	"bytes"
-	"iter"
-
 	"encoding/json/jsontext"
+	"iter"
 )
 
 // The functions here find where JSON values lie, so that a text can be edited in place. They do not validate.

@@ -3,13 +3,12 @@ package gqldoc
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
-
-	"encoding/json/jsontext"
 )
 
 var goodParams = map[string][4]string{

@@ -2,11 +2,10 @@ package gqldoc
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"slices"
-
-	"encoding/json/jsontext"
 )
 
 // An Entity is an object in an answer.

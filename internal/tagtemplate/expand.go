@@ -3,12 +3,11 @@ package tagtemplate
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // What one template may give for one document.
